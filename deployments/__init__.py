@@ -1,0 +1,1 @@
+"""Where flows run: the Prefect server and what is registered on it."""

@@ -1,0 +1,22 @@
+"""Find which metagenomic samples share which bacterial strains."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "2.0.0"
+__all__ = ["MetaTrawlError", "ProfileCountsUnavailableError", "open_comparison", "open_database"]
+
+from metatrawl.errors import MetaTrawlError, ProfileCountsUnavailableError
+
+if TYPE_CHECKING:
+    from metatrawl.query.comparison import open_comparison
+    from metatrawl.query.database import open_database
+
+# Imported on first use, so that the command line starts without Polars.
+_LAZY = {"open_comparison": "metatrawl.query.comparison", "open_database": "metatrawl.query.database"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)

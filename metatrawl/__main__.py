@@ -1,0 +1,3 @@
+from metatrawl.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Clients of the public archives of reads and genomes."""

@@ -1,0 +1,36 @@
+"""The command line. Command modules import the library inside their functions, so that `--help` stays quick."""
+
+import sys
+
+import click
+
+from metatrawl import __version__
+from metatrawl.cli import cache, matrix, profiles, runs, sync
+from metatrawl.cli.output import log_to_stderr
+from metatrawl.errors import MetaTrawlError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="metatrawl")
+def cli() -> None:
+    """Find which metagenomic samples share which bacterial strains."""
+    log_to_stderr()
+
+
+for module in (cache, matrix, profiles, runs, sync):
+    for command in module.COMMANDS:
+        cli.add_command(command)
+
+
+def main() -> None:
+    """Exit with 0 on success, 1 for bad data or a failed sample, 2 for bad usage and 130 on an interrupt."""
+    try:
+        sys.exit(cli.main(prog_name="metatrawl", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except (click.Abort, KeyboardInterrupt):
+        sys.exit(130)
+    except (MetaTrawlError, OSError) as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(1)

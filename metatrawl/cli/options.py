@@ -1,0 +1,13 @@
+"""Options and types that several commands share."""
+
+from pathlib import Path
+
+import click
+
+ANY_FILE = click.Path(dir_okay=False, path_type=Path)
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
+
+db = click.option("--db", type=ANY_FILE, required=True, envvar="METATRAWL_DB", help="The project database.")
+threads = click.option("--threads", type=click.IntRange(min=1), help="Threads for the whole run. [default: all cores]")
+workflow_config = click.option("--workflow-config", type=EXISTING_FILE, help="Settings in a TOML or JSON file.")

@@ -1,0 +1,1 @@
+"""Comparisons of all pairs of samples in a matrix."""

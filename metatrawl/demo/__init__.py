@@ -1,0 +1,1 @@
+"""A small simulated study with known strains."""

@@ -1,0 +1,34 @@
+"""Failures that a user can act on. Any other exception is a bug and keeps its traceback."""
+
+
+class MetaTrawlError(Exception):
+    """The message names the file or sample and the cause."""
+
+
+class InputError(MetaTrawlError):
+    """A file, name or setting is wrong. Trying again cannot help."""
+
+
+class DamagedFileError(MetaTrawlError):
+    """A file that we stored is missing, altered, or of a version that this release cannot read."""
+
+
+class ToolError(MetaTrawlError):
+    """A program or a remote service failed. Trying again may help."""
+
+
+class UnsupportedReadsError(MetaTrawlError):
+    """The reads are sound but of a kind that we do not profile; the sample is skipped with this reason."""
+
+
+class ProfileCountsUnavailableError(MetaTrawlError):
+    """The sample came from allele-mask storage, which keeps alleles but no counts."""
+
+
+def require_version(what: object, found: object, supported: int) -> None:
+    """Refuse a stored format that this release does not know."""
+    if str(found) != str(supported):
+        raise DamagedFileError(
+            f"{what} has format version {found}, and this release reads version {supported}. "
+            "If a later MetaTrawl wrote it, upgrade."
+        )

@@ -1,0 +1,1 @@
+"""Reference genomes, their genes, and the cache that samples share."""

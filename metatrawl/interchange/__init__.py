@@ -1,0 +1,1 @@
+"""Profiles and projects in upstream's formats."""

@@ -1,0 +1,39 @@
+"""Defaults of compiled kernels, and the processor instructions that numba does not expose."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, keep the code on disk, and run without the GIL so that plain threads scale."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def helper(function: Function) -> Function:
+    """A small function of kernels that allocates nothing: inlined, and free of reference counting."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "forceinline": True}
+    return cast(Function, numba.njit(error_model="numpy", **options)(function))
+
+
+@intrinsic
+def popcount(typing: Any, word: Any) -> Any:
+    """The number of set bits of a 64-bit word."""
+    return numba.int64(numba.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def trailing_zeros(typing: Any, word: Any) -> Any:
+    """The index of the lowest set bit of a 64-bit word; 64 if there is none."""
+    return numba.int64(numba.uint64), lambda context, builder, signature, args: builder.cttz(args[0], ir.IntType(1)(0))
+
+
+@intrinsic
+def leading_zeros(typing: Any, word: Any) -> Any:
+    """The number of clear bits above the highest set bit of a 64-bit word; 64 if there is none."""
+    return numba.int64(numba.uint64), lambda context, builder, signature, args: builder.ctlz(args[0], ir.IntType(1)(0))

@@ -1,0 +1,32 @@
+"""The `METATRAWL key=value` lines that cluster logs are searched for."""
+
+import json
+import logging
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+logger = logging.getLogger("metatrawl")
+
+_PLAIN = re.compile(r'[^\s"=]+')
+
+
+def _text(value: object) -> str:
+    text = str(value)
+    return text if _PLAIN.fullmatch(text) and text.isprintable() else json.dumps(text, ensure_ascii=False)
+
+
+def event(level: int = logging.INFO, /, **fields: object) -> None:
+    """Log one line. Give `sample` or `genome`, then `step` and `status`, then the details."""
+    logger.log(level, "METATRAWL %s", " ".join(f"{key}={_text(value)}" for key, value in fields.items()))
+
+
+@contextmanager
+def step(name: str, **subject: object) -> Iterator[dict[str, object]]:
+    """Log a step's start and, if it succeeds, its end with the details put into the yielded dict."""
+    event(**subject, step=name, status="start")
+    details: dict[str, object] = {"status": "done"}
+    started = time.monotonic()
+    yield details
+    event(**subject, step=name, **details, elapsed=f"{time.monotonic() - started:.1f}s")

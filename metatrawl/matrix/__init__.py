@@ -1,0 +1,1 @@
+"""One matrix of samples per genome."""

@@ -1,0 +1,1 @@
+"""The project catalog: a DuckDB file with runs, statistics and settings."""

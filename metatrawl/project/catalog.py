@@ -1,0 +1,131 @@
+"""Opening the catalog. Connections are brief and queue on a lock, so readers and writers never fail each other."""
+
+import json
+import random
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import duckdb
+
+from metatrawl.errors import DamagedFileError, InputError, ToolError, require_version
+from metatrawl.files import locked, published
+
+if TYPE_CHECKING:
+    from metatrawl.store.store import Store
+
+Connection = duckdb.DuckDBPyConnection
+
+FORMAT_VERSION = 1
+_PATIENCE_SECONDS = 600
+
+
+def open_duckdb(path: Path, *, write: bool = False, config: Mapping[str, Any] | None = None) -> Connection:
+    """Connect, waiting while a program outside our locks, such as a notebook, holds the file."""
+    options = {"autoinstall_known_extensions": False, **(config or {})}
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            return duckdb.connect(path, read_only=not write, config=options)
+        except duckdb.Error as error:
+            if "Could not set lock" not in str(error):
+                raise DamagedFileError(f"{path} cannot be opened as a DuckDB database: {error}") from error
+            if time.monotonic() > deadline:
+                raise ToolError(f"{path} is held open by another program; close it there. {error}") from error
+            time.sleep(random.uniform(0.02, 0.2))
+
+
+@dataclass(frozen=True)
+class Project:
+    """A catalog and the store beside it. Holds no connection, so threads may share it."""
+
+    path: Path
+
+    @classmethod
+    def open(cls, path: Path | str) -> Self:
+        project = cls(Path(path).resolve())
+        if not project.path.is_file():
+            raise InputError(f"{path} does not exist. Create a project with: metatrawl init --db {path}")
+        if not project.store_folder.is_dir():
+            # Looked at first, so that nothing is ever created beside a file that is not ours.
+            with open_duckdb(project.path) as connection:
+                project._check_format(connection)
+            raise DamagedFileError(f"{project.store_folder} is missing. Copy or move it together with {path}.")
+        return project
+
+    @classmethod
+    def create(cls, path: Path | str) -> Self:
+        """Open the project, making an empty one if there is none."""
+        project = cls(Path(path).resolve())
+        if not project.path.exists():
+            with locked(project._lock):
+                if not project.path.exists():
+                    project._write_schema()
+        return cls.open(path)
+
+    @property
+    def store_folder(self) -> Path:
+        return self.path.with_name(self.path.name + ".store")
+
+    @property
+    def store(self) -> "Store":
+        from metatrawl.store.store import Store  # NumPy and Arrow load only when counts are touched
+
+        return Store(self.store_folder)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        with locked(self._lock, shared=True), open_duckdb(self.path) as connection:
+            self._check_format(connection)
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """One transaction, committed if the block ends well. Do not nest it with another read or write."""
+        with locked(self._lock), open_duckdb(self.path, write=True) as connection:
+            self._check_format(connection)
+            connection.begin()
+            yield connection
+            connection.commit()
+
+    @property
+    def _lock(self) -> Path:
+        return self.store_folder / "catalog.lock"
+
+    def _write_schema(self) -> None:
+        # With the default 256 kB blocks, an empty catalog outweighs the counts of several samples.
+        with published(self.path) as partial, open_duckdb(partial, write=True, config=_SMALL_BLOCKS) as connection:
+            connection.begin()
+            for script in sorted(Path(__file__).with_name("schema").glob("*.sql")):
+                connection.execute(script.read_text())
+            remember(connection, {"format_version": FORMAT_VERSION})
+            connection.commit()
+
+    def _check_format(self, connection: Connection) -> None:
+        try:
+            version = remembered(connection).get("format_version")
+        except duckdb.CatalogException:
+            if ("sra_runs",) in connection.execute("SHOW TABLES").fetchall():
+                raise InputError(
+                    f"{self.path} was written by upstream MetaTrawl. Copy it into a new project with: "
+                    f"metatrawl migrate --source-db {self.path} --db NEW.duckdb"
+                ) from None
+            raise InputError(f"{self.path} is not a MetaTrawl project") from None
+        require_version(self.path, version, FORMAT_VERSION)
+
+
+_SMALL_BLOCKS = {"default_block_size": 16384}
+
+
+def remembered(connection: Connection) -> dict[str, Any]:
+    """The folders, references and settings that earlier commands were given."""
+    rows = connection.execute("SELECT key, value FROM project_settings").fetchall()
+    return {key: json.loads(value) for key, value in rows}
+
+
+def remember(connection: Connection, values: Mapping[str, Any]) -> None:
+    for key, value in values.items():
+        connection.execute("INSERT OR REPLACE INTO project_settings VALUES (?, ?)", [key, json.dumps(value)])

@@ -1,0 +1,1 @@
+"""Sequencing reads on disk."""

@@ -1,0 +1,1 @@
+"""Which genomes a sample holds, by sylph."""

@@ -1,0 +1,1 @@
+"""Immutable, checksummed files beside the catalog: counts, references and genes."""

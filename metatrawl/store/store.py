@@ -1,0 +1,145 @@
+"""The folder of immutable Parquet files, each named by a hash of its content and checked against it when read."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import zstandard
+
+from metatrawl.errors import DamagedFileError, require_version
+from metatrawl.files import published
+from metatrawl.genomes.reference import Genes, Genome, Reference
+from metatrawl.project.profiles import ProfileFile, StoredGenome
+from metatrawl.store import codec
+from metatrawl.store.counts import GenomeCounts
+
+FORMAT_VERSION = 1
+_VERSION_KEY = b"metatrawl_store_version"
+
+
+@dataclass(frozen=True)
+class EncodedGenome:
+    """One genome of one sample, compressed and ready to be written."""
+
+    genome: str
+    reference_id: str
+    genes_id: str | None
+    positions: int
+    blobs: dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+
+    def add_genome(self, genome: Genome) -> None:
+        """Keep the sequence and genes, so that a project needs no cache to be read."""
+        reference, genes = genome.reference, genome.genes
+        if not (path := self._path("references", reference.id)).exists():
+            row = {"scaffolds": reference.scaffolds, "lengths": reference.lengths, "partial": reference.partial}
+            _write(path, [row | codec.encode_sequence(reference.bases)], "zstd")
+        if genes is not None and not (path := self._path("genes", genes.id)).exists():
+            row = {"names": genes.names, "scaffolds": genes.scaffolds, "first": genes.first, "last": genes.last}
+            _write(path, [row], "zstd")
+
+    def reference(self, reference_id: str) -> Reference:
+        return _read_reference(self._path("references", reference_id))
+
+    def genes(self, genes_id: str) -> Genes:
+        return _read_genes(self._path("genes", genes_id))
+
+    def encode(self, genome: Genome, counts: GenomeCounts) -> EncodedGenome:
+        """Store the genome if it is new, and compress the counts. Threads may do this at once."""
+        self.add_genome(genome)
+        positions = np.count_nonzero(counts.depth) + np.count_nonzero(counts.depth[counts.sites] == 0)
+        genes_id = None if genome.genes is None else genome.genes.id
+        return EncodedGenome(genome.name, counts.reference.id, genes_id, int(positions), codec.encode_counts(counts))
+
+    def add_profile(self, sample_id: str, genomes: Iterable[EncodedGenome]) -> ProfileFile:
+        """Write a sample's counts, one row group per genome. Nothing reads them until the catalog names the file."""
+        encoded = sorted(genomes, key=lambda genome: genome.genome)
+        if not encoded:
+            return ProfileFile(None, ())
+        stored = tuple(
+            StoredGenome(g.genome, g.reference_id, g.genes_id, slot, _digest(g.reference_id, g.blobs), g.positions)
+            for slot, g in enumerate(encoded)
+        )
+        name = hashlib.sha256(repr([sample_id, [(g.genome, g.digest) for g in stored]]).encode()).hexdigest()[:32]
+        path = self._path("profiles", name)
+        rows = [{"sample_id": sample_id, "genome": g.genome, "reference_id": g.reference_id} | g.blobs for g in encoded]
+        _write(path, rows, "none")
+        return ProfileFile(path.relative_to(self.folder).as_posix(), stored)
+
+    def counts(self, profile_file: str, genome: StoredGenome) -> GenomeCounts:
+        """One genome of one sample, as stored."""
+        path = self.folder / profile_file
+        reference = self.reference(genome.reference_id)
+        with _reading(path, genome.slot) as row:
+            blobs = {name: value for name, value in row.items() if isinstance(value, bytes)}
+            _check(_digest(genome.reference_id, blobs) == genome.digest)
+            return codec.decode_counts(reference, blobs)
+
+    def _path(self, kind: str, content_id: str) -> Path:
+        return self.folder / kind / content_id[:2] / f"{content_id}.parquet"
+
+
+def _digest(reference_id: str, blobs: dict[str, bytes]) -> str:
+    digest = hashlib.sha256(reference_id.encode())
+    for name in sorted(blobs):
+        digest.update(blobs[name])
+    return digest.hexdigest()[:32]
+
+
+def _write(path: Path, rows: list[dict[str, Any]], compression: str) -> None:
+    table = pa.Table.from_pylist(rows).replace_schema_metadata({_VERSION_KEY: str(FORMAT_VERSION)})
+    with published(path) as partial:
+        pq.write_table(
+            table, partial, row_group_size=1, compression=compression, use_dictionary=False, write_statistics=False
+        )
+
+
+def _check(content_matches: bool) -> None:
+    if not content_matches:
+        raise ValueError("its content does not match its checksum")
+
+
+@contextmanager
+def _reading(path: Path, slot: int = 0) -> Iterator[dict[str, Any]]:
+    """Yield one row; whatever goes wrong while it is decoded is damage to this file."""
+    try:
+        with pq.ParquetFile(path) as file:
+            require_version(path, (file.schema_arrow.metadata or {})[_VERSION_KEY].decode(), FORMAT_VERSION)
+            row = file.read_row_group(slot, use_threads=False).to_pylist()[0]
+        yield row
+    except FileNotFoundError as error:
+        raise DamagedFileError(f"{path} is missing. A project is its database and its .store folder.") from error
+    except PermissionError:
+        raise
+    except (OSError, LookupError, TypeError, ValueError, pa.ArrowException, zstandard.ZstdError) as error:
+        raise DamagedFileError(f"{path} is damaged: {error}") from error
+
+
+# Work goes genome by genome, so a few entries save decoding a reference once per sample.
+@lru_cache(maxsize=8)
+def _read_reference(path: Path) -> Reference:
+    with _reading(path) as row:
+        lengths = np.array(row["lengths"], np.int64)
+        bases = codec.decode_sequence(int(lengths.sum()) + len(lengths) - 1, row)
+        reference = Reference(tuple(row["scaffolds"]), lengths, bases, row["partial"])
+        _check(reference.id == path.stem)
+        return reference
+
+
+@lru_cache(maxsize=8)
+def _read_genes(path: Path) -> Genes:
+    with _reading(path) as row:
+        genes = Genes.from_ranges(zip(row["names"], row["scaffolds"], row["first"], row["last"], strict=True))
+        _check(genes.id == path.stem)
+        return genes

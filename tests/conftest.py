@@ -1,0 +1,53 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ |= {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
+os.environ.pop("PREFECT_API_URL", None)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+SHARED = Path(os.environ.get("METATRAWL_TEST_SHARED", Path(__file__).parents[2] / "shared"))
+
+
+def require(present, reason):
+    """Users may lack outside data or programs; CI may not."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    require((SHARED / "data").is_dir(), f"the real test data is not at {SHARED}")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def program():
+    """program("samtools") gives its path, or skips the test."""
+
+    def find(name):
+        require(shutil.which(name), f"{name} is not installed")
+        return shutil.which(name)
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def metatrawl():
+    """Run the command line as a user does, and check its exit code and that it shows no traceback."""
+
+    def run(*arguments, code=0, cwd=None, env=None):
+        command = [sys.executable, "-m", "metatrawl", *map(str, arguments)]
+        done = subprocess.run(command, cwd=cwd, env=os.environ | (env or {}), capture_output=True, text=True)
+        assert done.returncode == code, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    return run
