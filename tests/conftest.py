@@ -51,3 +51,18 @@ def metatrawl():
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def upstream():
+    """upstream("metatrawl", "init", ...) runs a program of upstream's own environment, which must succeed."""
+    folder = Path(os.environ.get("METATRAWL_UPSTREAM", Path(__file__).parents[1] / ".upstream"), "bin")
+    require((folder / "metatrawl").exists(), "upstream is not installed; point METATRAWL_UPSTREAM at its environment")
+
+    def run(name, *arguments, cwd=None):
+        env = os.environ | {"PATH": f"{folder}:{os.environ['PATH']}", "PYTHONSAFEPATH": "1"}
+        done = subprocess.run([folder / name, *map(str, arguments)], cwd=cwd, env=env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done
+
+    return run

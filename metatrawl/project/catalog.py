@@ -76,6 +76,15 @@ class Project:
 
         return Store(self.store_folder)
 
+    def portable(self, path: Path) -> str:
+        """A path as the catalog keeps it: relative if it lies in the project's folder, so both can move together."""
+        resolved = path.parent.resolve() / path.name
+        inside = resolved.is_relative_to(self.path.parent)
+        return str(resolved.relative_to(self.path.parent) if inside else resolved)
+
+    def locate(self, portable: str) -> Path:
+        return self.path.parent / portable
+
     @contextmanager
     def read(self) -> Iterator[Connection]:
         with locked(self._lock, shared=True), open_duckdb(self.path) as connection:

@@ -1,0 +1,106 @@
+"""What the benchmarks share: running us and upstream alike, the simulators, and the result table."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Of a command and all its children. `memory` is the peak of their summed resident sizes, in bytes."""
+
+    wall: float
+    cpu: float
+    memory: int
+
+    def __str__(self):
+        return f"{self.wall:.2f} s ({self.cpu:.1f} CPU s, {self.memory / 1e9:.2f} GB)"
+
+
+def measure(command, cwd=None, env=None):
+    """Run a command that must succeed."""
+    peak, finished = 0, threading.Event()
+
+    def watch(process):
+        nonlocal peak
+        while not finished.wait(0.2):
+            try:
+                peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children(recursive=True))))
+            except psutil.Error:
+                continue
+
+    with tempfile.TemporaryFile() as output:
+        started = time.perf_counter()
+        child = psutil.Popen(list(map(str, command)), cwd=cwd, env=env, stdout=output, stderr=output)
+        threading.Thread(target=watch, args=[child], daemon=True).start()
+        _, status, usage = os.wait4(child.pid, 0)
+        wall = time.perf_counter() - started
+        finished.set()
+        if status:
+            output.seek(0)
+            sys.exit(f"{command} failed:\n{output.read().decode(errors='replace')[-4000:]}")
+    return Cost(wall, usage.ru_utime + usage.ru_stime, max(peak, usage.ru_maxrss * 1024))
+
+
+class Bench:
+    """Parses the options of every benchmark, plus those already on `parser`."""
+
+    def __init__(self, parser: argparse.ArgumentParser):
+        parser.add_argument("work", type=Path, help="folder for workloads, which are kept, and results")
+        parser.add_argument("--upstream", type=Path, default=ROOT / ".upstream", help="upstream's environment")
+        parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared", help="holds workloads/ and data/")
+        parser.add_argument("--threads", type=int, default=os.cpu_count())
+        self.args = parser.parse_args()
+        self.work = self.args.work.resolve()
+        self.work.mkdir(parents=True, exist_ok=True)
+        # These settings hold back a current BLAS, and with it upstream's fastest kernel.
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith(("OPENBLAS_", "PREFECT_API_"))}
+        self.env |= {"PYTHONSAFEPATH": "1", "DO_NOT_TRACK": "1"}
+
+    def ours(self, *arguments, program="metatrawl", cwd=None):
+        return self._run(Path(sys.executable).parent, program, arguments, cwd)
+
+    def upstream(self, *arguments, program="metatrawl", cwd=None):
+        return self._run(self.args.upstream.resolve() / "bin", program, arguments, cwd)
+
+    def workload(self, script, *arguments):
+        """The output folder of a simulator, such as workload("make_cohort.py", "bundles", "--samples", 200)."""
+        folder = self.work / "-".join([Path(script).stem, *(str(argument).lstrip("-") for argument in arguments)])
+        if not (folder / "done").exists():
+            command = [sys.executable, "-B", self.args.shared / "workloads" / script, *map(str, arguments), folder]
+            subprocess.run(command, check=True)
+            (folder / "done").touch()
+        return folder
+
+    def fresh_folder(self):
+        """A context manager: a folder for one run's output, removed afterwards."""
+        return tempfile.TemporaryDirectory(dir=self.work)
+
+    def _run(self, folder, program, arguments, cwd):
+        return measure([folder / program, *arguments], cwd, self.env | {"PATH": f"{folder}:{self.env['PATH']}"})
+
+
+def size_on_disk(*paths):
+    files = (file for path in map(Path, paths) for file in ([path] if path.is_file() else path.rglob("*")))
+    return sum(file.stat().st_size for file in files if file.is_file())
+
+
+def row(*cells):
+    """Print one row of a Markdown table."""
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def header(*titles):
+    print()
+    row(*titles)
+    row(*["---"] * len(titles))
