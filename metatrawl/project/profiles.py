@@ -28,6 +28,7 @@ class StoredGenome:
     slot: int
     digest: str
     positions: int
+    max_depth: int
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ def genome_profiles(
     rows = connection.execute(
         """
         SELECT s.sample_id, profile_file, engine, settings, counts_kind, error_model,
-               genome, reference_id, genes_id, slot, digest, positions
+               genome, reference_id, genes_id, slot, digest, positions, max_depth
         FROM sample_genomes JOIN samples s USING (sample_id) JOIN sra_runs r ON r.run_id = s.sample_id
         WHERE r.status != 'deleted' AND ($1::VARCHAR IS NULL OR genome = $1)
           AND ($2::VARCHAR IS NULL OR s.sample_id = $2)

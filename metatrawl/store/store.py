@@ -32,6 +32,7 @@ class EncodedGenome:
     reference_id: str
     genes_id: str | None
     positions: int
+    max_depth: int
     blobs: dict[str, bytes]
 
 
@@ -60,7 +61,8 @@ class Store:
         self.add_genome(genome)
         positions = np.count_nonzero(counts.depth) + np.count_nonzero(counts.depth[counts.sites] == 0)
         genes_id = None if genome.genes is None else genome.genes.id
-        return EncodedGenome(genome.name, counts.reference.id, genes_id, int(positions), codec.encode_counts(counts))
+        sizes = int(positions), int(counts.depth.max(initial=0))
+        return EncodedGenome(genome.name, counts.reference.id, genes_id, *sizes, codec.encode_counts(counts))
 
     def add_profile(self, sample_id: str, genomes: Iterable[EncodedGenome]) -> ProfileFile:
         """Write a sample's counts, one row group per genome. Nothing reads them until the catalog names the file."""
@@ -68,7 +70,9 @@ class Store:
         if not encoded:
             return ProfileFile(None, ())
         stored = tuple(
-            StoredGenome(g.genome, g.reference_id, g.genes_id, slot, _digest(g.reference_id, g.blobs), g.positions)
+            StoredGenome(
+                g.genome, g.reference_id, g.genes_id, slot, _digest(g.reference_id, g.blobs), g.positions, g.max_depth
+            )
             for slot, g in enumerate(encoded)
         )
         name = hashlib.sha256(repr([sample_id, [(g.genome, g.digest) for g in stored]]).encode()).hexdigest()[:32]

@@ -23,7 +23,8 @@ CREATE TABLE sample_genomes (
     genes_id VARCHAR,
     slot INTEGER NOT NULL, -- row group in the sample's file
     digest VARCHAR NOT NULL, -- of the counts and their reference
-    positions BIGINT NOT NULL
+    positions BIGINT NOT NULL,
+    max_depth BIGINT NOT NULL
 );
 
 CREATE TABLE genome_stats (
