@@ -1,0 +1,148 @@
+"""Workflow settings. Flags beat METATRAWL_ environment variables, which beat the TOML or JSON file.
+
+The tables are plain dataclasses in which None means "not given". pydantic-settings reads and checks them, and is
+imported only when there is a file or a variable to read.
+"""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from metatrawl.archives.settings import ArchiveSettings
+from metatrawl.compare.settings import CompareSettings
+from metatrawl.errors import InputError
+from metatrawl.matrix.settings import BuildSettings
+from metatrawl.settings import Engine, ReadInclusion
+
+ENV_PREFIX = "METATRAWL_"
+ENV_SEPARATOR = "__"
+
+Table = TypeVar("Table")
+
+
+def _at_least(minimum: float, table: object, *names: str) -> None:
+    for name in names:
+        if (value := getattr(table, name)) is not None and not value >= minimum:
+            raise InputError(f"{name} is {value}, but must be at least {minimum}")
+
+
+@dataclass(frozen=True)
+class SlurmSettings:
+    time: str | None = None
+    memory_gb: float | None = None
+    partition: str | None = None
+    account: str | None = None
+    extra: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class StageSettings:
+    """`workers` jobs of the stage run at once, on `threads` each. `environment` may hold secrets."""
+
+    workers: int | None = None
+    threads: int | None = None
+    execution: Literal["local", "slurm", "htcondor"] = "local"
+    retries: int | None = None
+    retry_delay_seconds: float | None = None
+    environment: dict[str, str] = field(default_factory=dict, repr=False)
+    slurm: SlurmSettings = SlurmSettings()
+
+    def __post_init__(self) -> None:
+        _at_least(1, self, "workers", "threads")
+        _at_least(0, self, "retries", "retry_delay_seconds")
+
+
+@dataclass(frozen=True)
+class Stages:
+    sra_download: StageSettings = StageSettings()
+    sylph: StageSettings = StageSettings()
+    genome_download: StageSettings = StageSettings()
+    prodigal: StageSettings = StageSettings()
+    prepare_profile: StageSettings = StageSettings()
+    bowtie_build: StageSettings = StageSettings()
+    alignment: StageSettings = StageSettings()
+    profile: StageSettings = StageSettings()
+    matrix_build: StageSettings = StageSettings()
+    matrix_compare: StageSettings = StageSettings()
+
+    def __getitem__(self, stage: str) -> StageSettings:
+        return getattr(self, stage)
+
+    def require_local(self, stages: Iterable[str]) -> None:
+        for stage in stages:
+            if (execution := self[stage].execution) != "local":
+                raise InputError(
+                    f'[stages.{stage}] has execution = "{execution}", but this release runs stages only on the '
+                    'machine that it is started on. Set execution = "local", and submit the whole command as one job.'
+                )
+
+
+@dataclass(frozen=True)
+class NullModelSettings:
+    """`max_total_reads` is accepted for upstream's sake: our model has no greatest depth."""
+
+    error_rate: float | None = None
+    p_threshold: float | None = None
+    model_type: Literal["poisson"] | None = None
+    max_total_reads: int | None = None
+
+
+@dataclass(frozen=True)
+class ProfileSettings:
+    """What is not given stays as the project remembers it. `backend` is accepted for upstream's sake."""
+
+    min_mapq: int | None = None
+    min_baseq: int | None = None
+    min_read_ani: float | None = None
+    read_inclusion: ReadInclusion | None = None
+    alignment_engine: Engine | None = None
+    min_freq: float | None = None
+    backend: str | None = None
+    null_model: NullModelSettings = NullModelSettings()
+
+
+@dataclass(frozen=True)
+class WorkflowConfig:
+    """`threads`, `memory_gb` and `scratch_gb` are totals for the run."""
+
+    threads: int | None = None
+    memory_gb: float | None = None
+    scratch_gb: float | None = None
+    sample_workers: int | None = None
+    stages: Stages = Stages()
+    profile: ProfileSettings = ProfileSettings()
+    matrix_build: BuildSettings = field(default_factory=BuildSettings)
+    matrix_compare: CompareSettings = field(default_factory=CompareSettings)
+    archives: ArchiveSettings = field(default_factory=ArchiveSettings)
+
+    def __post_init__(self) -> None:
+        _at_least(1, self, "threads", "sample_workers")
+        _at_least(0, self, "memory_gb", "scratch_gb")
+
+
+def load_config(path: Path | None = None, overrides: Mapping[str, Any] | None = None) -> WorkflowConfig:
+    """`overrides` are flags, nested as in the file: {"threads": 4, "matrix_compare": {"calculate": None}}."""
+    config = WorkflowConfig()
+    if path or _environment_has_settings():
+        from metatrawl.config_sources import read_config
+
+        config = read_config(path)
+    return overridden(config, overrides or {})
+
+
+def overridden(table: Table, values: Mapping[str, Any]) -> Table:
+    """A copy of a dataclass with those of the nested values that are not None."""
+    assert is_dataclass(table) and not isinstance(table, type)
+    changes = {
+        name: overridden(inner, value) if is_dataclass(inner := getattr(table, name)) else value
+        for name, value in values.items()
+        if value is not None
+    }
+    return replace(table, **changes)
+
+
+def _environment_has_settings() -> bool:
+    names = {ENV_PREFIX + setting.name.upper() for setting in fields(WorkflowConfig)}
+    return any(variable.upper().split(ENV_SEPARATOR)[0] in names for variable in os.environ)

@@ -1,0 +1,89 @@
+"""Reading the config file and the environment with pydantic-settings, and saying plainly what is wrong in them."""
+
+import difflib
+import json
+import tomllib
+from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError, create_model
+from pydantic_core import ErrorDetails
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+
+from metatrawl.config import ENV_PREFIX, ENV_SEPARATOR, WorkflowConfig
+from metatrawl.errors import InputError
+from metatrawl.tables import read_text
+
+_DEFAULTS = WorkflowConfig()
+
+
+class _Sources(
+    BaseSettings,
+    env_prefix=ENV_PREFIX,
+    env_nested_delimiter=ENV_SEPARATOR,
+    env_ignore_empty=True,
+    extra="forbid",
+    coerce_numbers_to_str=True,
+):
+    @classmethod
+    def settings_customise_sources(cls, settings_cls: Any, *_: Any, **sources: Any) -> tuple[Any, ...]:
+        return sources["env_settings"], sources["init_settings"]
+
+
+_FIELDS: dict[str, Any] = {field.name: (field.type, getattr(_DEFAULTS, field.name)) for field in fields(_DEFAULTS)}
+_Settings = create_model("Settings", __base__=_Sources, **_FIELDS)
+
+
+def read_config(path: Path | None) -> WorkflowConfig:
+    tables = _read_file(path) if path else {}
+    where = f"{path} or a {ENV_PREFIX} variable" if path else f"A {ENV_PREFIX} variable"
+    try:
+        if not EnvSettingsSource(_Settings)():
+            where = str(path)
+        # Checked here, because BaseSettings takes names such as _env_file for its own options.
+        if unknown := [key for key in tables if key not in _FIELDS]:
+            raise InputError("; ".join(_unknown_key((key,)) for key in unknown))
+        return WorkflowConfig(**dict(_Settings(**tables)))
+    except ValidationError as error:
+        # Never chained: pydantic's own message shows values, and those of an environment table may be secrets.
+        raise InputError(f"{where}: {'; '.join(map(_describe, error.errors()))}") from None
+    except (InputError, SettingsError) as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    is_json = path.suffix.lower() == ".json"
+    try:
+        tables = json.loads(text) if is_json else tomllib.loads(text)
+    except ValueError as error:
+        raise InputError(f"{path} is not valid {'JSON' if is_json else 'TOML'}: {error}") from None
+    if not isinstance(tables, dict):
+        raise InputError(f"{path} must hold one JSON object")
+    return tables
+
+
+def _describe(error: ErrorDetails) -> str:
+    key = tuple(map(str, error["loc"]))
+    if error["type"] == "unexpected_keyword_argument":
+        return _unknown_key(key)
+    return f"{'.'.join(key)}: {'should be a table' if error['type'] == 'dataclass_type' else error['msg']}"
+
+
+def _unknown_key(key: tuple[str, ...]) -> str:
+    """Suggests a like name in the same table, or else the same name in another."""
+    known = list(_keys(_DEFAULTS))
+    siblings = [other[-1] for other in known if other[:-1] == key[:-1]]
+    alike = difflib.get_close_matches(key[-1].lower(), siblings, n=1)
+    meant = [(*key[:-1], name) for name in alike] or [other for other in known if other[-1] == key[-1]]
+    hint = f"did you mean {'.'.join(meant[0])}?" if meant else f"known: {', '.join(siblings)}"
+    return f"unknown setting {'.'.join(key)} ({hint})"
+
+
+def _keys(table: Any, prefix: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    for field in fields(table):
+        yield (key := (*prefix, field.name))
+        if is_dataclass(inner := getattr(table, field.name)):
+            yield from _keys(inner, key)

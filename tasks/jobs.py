@@ -1,0 +1,89 @@
+"""The job contract: how a stage runs in another process, here or on a cluster node.
+
+A job is a private folder. `python -m metatrawl.tasks.jobs FOLDER` loads the work from it and publishes an outcome,
+which is the only proof that the job ended. The environment travels with the process and is never written down.
+"""
+
+import logging
+import pickle
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from logging.handlers import BufferingHandler
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from metatrawl.errors import MetaTrawlError, ToolError, require_version
+from metatrawl.files import published
+from metatrawl.log import logger
+from metatrawl.programs import RunProgram
+from metatrawl.tasks.shell import Shell
+
+Result = TypeVar("Result")
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """What a stage is given to work with, wherever it runs."""
+
+    threads: int
+    run_program: RunProgram
+
+
+Work = Callable[[Allowance], Result]
+"""A stage with its inputs bound: `functools.partial` of a module-level function, so that it can be pickled."""
+
+
+@dataclass(frozen=True)
+class Job(Generic[Result]):
+    folder: Path
+
+    @property
+    def command(self) -> list[str]:
+        # -P keeps the working folder's files from being imported in place of ours.
+        return [sys.executable, "-P", "-m", __spec__.name, str(self.folder)]
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "log"
+
+    def write(self, work: Work[Result], threads: int) -> None:
+        self._save("work", (work, threads))
+
+    def execute(self) -> None:
+        """The job's own side."""
+        lines = BufferingHandler(sys.maxsize)
+        logger.addHandler(lines)
+        logger.setLevel(logging.INFO)
+        work, threads = self._load("work")
+        result, error = None, None
+        try:
+            result = work(Allowance(threads, Shell().run))
+        except (MetaTrawlError, OSError) as failure:
+            error = failure
+        self._save("outcome", (result, error, [(line.levelno, line.getMessage()) for line in lines.buffer]))
+
+    def result(self) -> Result:
+        """Log the ended job's lines here, and return or raise what its work did."""
+        if not (self.folder / "outcome").exists():
+            raise ToolError("The job ended without writing its outcome")
+        result, error, lines = self._load("outcome")
+        for level, line in lines:
+            logger.log(level, "%s", line)
+        if error:
+            raise error
+        return result
+
+    def _save(self, name: str, content: object) -> None:
+        with published(self.folder / name) as partial:
+            partial.write_bytes(b"%d\n" % FORMAT_VERSION + pickle.dumps(content))
+
+    def _load(self, name: str) -> Any:
+        version, _, content = (self.folder / name).read_bytes().partition(b"\n")
+        require_version(self.folder / name, version.decode(), FORMAT_VERSION)
+        return pickle.loads(content)
+
+
+if __name__ == "__main__":
+    Job(Path(sys.argv[1])).execute()
