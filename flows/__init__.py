@@ -1,1 +1,3 @@
-"""Prefect flows: what runs in which order."""
+"""What runs in which order."""
+
+import metatrawl.tasks  # noqa: F401 - turns Prefect's telemetry off before any flow imports Prefect

@@ -1,0 +1,79 @@
+"""A throwaway Prefect API for one command: `python -m metatrawl.deployments.private_server SOCKET`.
+
+It serves the listening socket that it inherits, takes its password from the first line of standard input, and exits
+when standard input ends, as it does when the parent dies. Nobody watches it, so it has only what running a flow needs:
+no UI, migrations, services, blocks, logs or events.
+"""
+
+import asyncio
+import gc
+import os
+import shutil
+import socket
+import sys
+import tempfile
+import threading
+from typing import Any
+
+
+def main() -> None:
+    gc.disable()  # the imports below make many objects and no garbage
+    home = tempfile.mkdtemp(prefix="metatrawl-prefect-")
+    password = sys.stdin.readline().strip()
+    threading.Thread(target=_exit_with_parent, args=[home], daemon=True).start()
+    os.chdir(home)  # Prefect reads settings from files in the working folder
+    os.environ |= {"PREFECT_HOME": home, "PREFECT_SERVER_API_AUTH_STRING": password, "PREFECT_LOGGING_LEVEL": "ERROR"}
+    try:
+        asyncio.run(_serve(socket.socket(fileno=int(sys.argv[1]))))
+    finally:
+        shutil.rmtree(home, ignore_errors=True)
+
+
+def _exit_with_parent(home: str) -> None:
+    sys.stdin.read()
+    shutil.rmtree(home, ignore_errors=True)
+    os._exit(0)
+
+
+async def _serve(listener: socket.socket) -> None:
+    import uvicorn
+
+    await _create_database()
+    config = uvicorn.Config(_app(), lifespan="off", ws="none", log_config=None, timeout_keep_alive=3600)
+    gc.freeze()
+    gc.enable()
+    await uvicorn.Server(config).serve([listener])
+
+
+async def _create_database() -> None:
+    from prefect.server.database import provide_database_interface
+    from prefect.server.database.configurations import AioSqliteConfiguration
+    from prefect.server.database.dependencies import set_database_config
+    from prefect.server.database.orm_models import Base
+
+    class WriteLockFirst(AioSqliteConfiguration):
+        """SQLite fails a transaction that reads and then writes while another writes; subflows would get HTTP 503."""
+
+        def begin_transaction(self, session: Any, with_for_update: bool = False) -> Any:
+            return super().begin_transaction(session, with_for_update=True)
+
+    set_database_config(WriteLockFirst(connection_url="sqlite+aiosqlite:///prefect.db"))
+    for table in Base.metadata.tables.values():
+        table.indexes = set({index.name: index for index in table.indexes}.values())  # some are declared twice
+    async with (await provide_database_interface().engine()).begin() as connection:
+        await connection.run_sync(Base.metadata.create_all, checkfirst=False)
+
+
+def _app() -> Any:
+    from prefect.server.api import server
+
+    server.API_ROUTERS = tuple(  # type: ignore[assignment]
+        router
+        for router in server.API_ROUTERS
+        if router.prefix in ("/flows", "/flow_runs", "/task_runs", "/v2/concurrency_limits")
+    )
+    return server.create_api_app()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,84 @@
+"""The Prefect server that flows report to: the configured one, or else a private one for as long as it is needed."""
+
+import os
+import secrets
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+_LOOPBACK = "127.0.0.1"
+
+
+def server_is_configured() -> bool:
+    """Without importing Prefect: a server named only in a Prefect profile is seen once Prefect is imported."""
+    if settings := sys.modules.get("prefect.settings"):
+        return bool(settings.get_current_settings().api.url)
+    return bool(os.environ.get("PREFECT_API_URL"))
+
+
+@contextmanager
+def prefect_server() -> Iterator[None]:
+    """Flows called in the block use the configured server, or a private one: on loopback, with a random password.
+
+    Enter it early. The private server starts in the background, and the first request waits for it.
+    """
+    with ExitStack() as stack:
+        if not server_is_configured():
+            url, password = stack.enter_context(_private_server())
+            import prefect.settings  # noqa: F401
+
+            if server_is_configured():
+                stack.close()
+            else:
+                stack.enter_context(_client_settings(url, password))
+        yield
+
+
+@contextmanager
+def _private_server() -> Iterator[tuple[str, str]]:
+    password = f"metatrawl:{secrets.token_urlsafe()}"
+    # None of the user's Prefect settings apply: they might name a database of their own.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
+    env |= {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
+    with socket.create_server((_LOOPBACK, 0)) as listener:
+        url = f"http://{_LOOPBACK}:{listener.getsockname()[1]}"
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "metatrawl.deployments.private_server", str(listener.fileno())],
+            stdin=subprocess.PIPE,
+            pass_fds=[listener.fileno()],
+            env=env,
+            text=True,
+            start_new_session=True,  # Ctrl-C is ours to handle: the flows still have their end to report
+        )
+    with process:  # closes its standard input, which stops it, and waits
+        print(password, file=process.stdin, flush=True)
+        yield url, password
+
+
+@contextmanager
+def _client_settings(url: str, password: str) -> Iterator[None]:
+    from prefect import settings
+    from prefect.events.clients import NullEventsClient
+    from prefect.events.worker import EventsWorker
+
+    # A site's HTTP proxy must not be sent the password.
+    bypassed = os.environ.get("no_proxy", os.environ.get("NO_PROXY", ""))
+    if bypassed != "*" and _LOOPBACK not in bypassed.split(","):
+        os.environ["no_proxy"] = f"{bypassed},{_LOOPBACK}".lstrip(",")
+    updates = {
+        settings.PREFECT_API_URL: url,
+        settings.PREFECT_API_AUTH_STRING: password,
+        settings.PREFECT_LOGGING_TO_API_ENABLED: False,
+        settings.PREFECT_CLIENT_CSRF_SUPPORT_ENABLED: False,
+        settings.PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: False,
+        settings.PREFECT_FLOWS_HEARTBEAT_FREQUENCY: None,
+        settings.PREFECT_RESULTS_PERSIST_BY_DEFAULT: False,
+    }
+    EventsWorker.set_client_override(NullEventsClient)
+    try:
+        with settings.temporary_settings(updates):
+            yield
+    finally:
+        EventsWorker.set_client_override(None)
