@@ -13,6 +13,10 @@ SEPARATORS = ",\t;|"
 _HEADER_WITHIN_LINES = 50
 
 
+class NoHeaderError(InputError):
+    """No line has the required headings."""
+
+
 @dataclass(frozen=True)
 class Row:
     """Trimmed text cells. Known columns go by our name and are "" when absent; the others keep their heading."""
@@ -97,7 +101,7 @@ def _find_header(path: Path, text: str, required: Mapping[str, list[str]]) -> tu
         if all(set(keys) & set(map(_key, cells)) for keys in required.values())
     ]
     if not headers:
-        raise InputError(f"{path} has no header line with the columns {', '.join(required)}")
+        raise NoHeaderError(f"{path} has no header line with the columns {', '.join(required)}")
     return min(headers, key=lambda header: (header[0], -len(header[2])))
 
 
