@@ -1,0 +1,73 @@
+"""ENA's file reports: the runs under an accession, and their FASTQ files."""
+
+import csv
+import io
+from urllib.parse import urlencode, urlsplit
+
+from metatrawl.archives.download import RemoteFile
+from metatrawl.archives.http import Client, PassingError, RefusedError
+from metatrawl.archives.runs import RUN, RunRecord
+from metatrawl.archives.settings import ArchiveSettings
+
+_REQUESTS_PER_SECOND = 40  # ENA allows 50
+_LIBRARY_FIELDS = ("instrument_platform", "library_strategy", "library_source")
+_FIELDS = (
+    *("run_accession", "experiment_accession", "sample_accession", "study_accession"),
+    *("sample_alias", "sample_title", "scientific_name", "collection_date", "country"),
+    *(*_LIBRARY_FIELDS, "instrument_model", "library_layout", "library_selection"),
+    *("read_count", "base_count", "fastq_ftp", "fastq_md5", "fastq_bytes"),
+)
+
+
+def ena_client(settings: ArchiveSettings) -> Client:
+    return Client(settings, _REQUESTS_PER_SECOND)
+
+
+def find_runs(accession: str, settings: ArchiveSettings) -> list[RunRecord]:
+    """The runs of a run, experiment, sample, study or project. Empty if ENA does not know it."""
+    query = urlencode({"accession": accession.upper(), "result": "read_run", "fields": ",".join(_FIELDS)})
+    try:
+        return ena_client(settings).report(f"{settings.ena_url.rstrip('/')}/filereport?{query}", _parse_report)
+    except RefusedError as error:
+        if error.status == 400:
+            return []
+        raise
+
+
+def fastq_files(run: RunRecord, settings: ArchiveSettings) -> dict[str, RemoteFile]:
+    """A run's files by what follows the accession in their names: "_1" and "_2" are mates, "" is unpaired reads.
+
+    Empty if ENA has none, cannot vouch for one, or has others, among which mates cannot be told from barcodes.
+    """
+    urls, md5s, sizes = (run.metadata.get(f"fastq_{field}", "").split(";") for field in ("ftp", "md5", "bytes"))
+    if not (len(urls) == len(md5s) == len(sizes) and all(md5s) and all(map(str.isdigit, sizes))):
+        return {}
+    files = {}
+    for url, md5, size in zip(urls, md5s, sizes, strict=True):
+        role = url.rpartition("/")[2].removeprefix(run.accession).removesuffix(".fastq.gz")
+        files[role] = RemoteFile(_address(url, settings), int(size), md5.lower())
+    return files if files.keys() <= {"", "_1", "_2"} else {}
+
+
+def _address(listed: str, settings: ArchiveSettings) -> str:
+    """ENA lists a host and a path, with no scheme."""
+    host, _, path = listed.rpartition("://")[2].partition("/")
+    root = settings.ena_files_url or f"{urlsplit(settings.ena_url).scheme}://{host}"
+    return f"{root.rstrip('/')}/{path}"
+
+
+def _parse_report(body: bytes) -> list[RunRecord]:
+    if not body.strip():
+        return []
+    rows = csv.DictReader(io.StringIO(body.decode(errors="replace")), delimiter="\t", quoting=csv.QUOTE_NONE)
+    if "run_accession" not in (rows.fieldnames or ()):
+        raise PassingError(f"the reply is not a file report: {body[:80]!r}")
+    if not body.endswith(b"\n"):
+        raise PassingError("the file report is cut short")
+    runs = []
+    for row in rows:
+        if None in row or None in row.values() or not RUN.fullmatch(row["run_accession"]):
+            raise PassingError("the file report has a broken line")
+        platform, strategy, source = (row.get(field, "") for field in _LIBRARY_FIELDS)
+        runs.append(RunRecord(row.pop("run_accession"), platform, strategy, source, row))
+    return runs

@@ -1,0 +1,170 @@
+"""Genomes from NCBI Datasets (API v2). Only a genome that passes every check is handed on."""
+
+import hashlib
+import json
+import logging
+import os
+import re
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import IO, Any
+
+from metatrawl.archives.http import Client, PassingError, RefusedError
+from metatrawl.archives.settings import ArchiveSettings
+from metatrawl.errors import InputError, ToolError
+from metatrawl.log import event
+
+_DATA = "ncbi_dataset/data/"
+_BATCH_TRIES = 2
+_WITHDRAWN_TRIES = 4
+_NO_SUCH_RECORD = (400, 404)
+_BROKEN_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, NotImplementedError)
+
+
+@dataclass(frozen=True)
+class Assembly:
+    """`substitute` is the accession that was served, if it is not the one asked for."""
+
+    accession: str
+    fasta: bytes
+    substitute: str | None = None
+
+
+def download_genomes(accessions: Sequence[str], settings: ArchiveSettings) -> Iterator[Assembly]:
+    """At most 100 genomes. One is left out only if NCBI says that it is gone; any other failure is a ToolError."""
+    datasets, left = _Datasets(settings), list(accessions)
+    for assembly in datasets.download(accessions, _BATCH_TRIES):
+        left.remove(assembly.accession)
+        yield assembly
+    for accession in left:
+        if found := _download_or_substitute(datasets, accession):
+            yield found
+
+
+def _download_or_substitute(datasets: "_Datasets", accession: str) -> Assembly | None:
+    record = next(iter(datasets.records(accession)), None)
+    if record and (assembly := _download_listed(datasets, accession, record)):
+        return assembly
+    # GenBank's and RefSeq's copies share their number, but not always their version.
+    twins = datasets.records({"GCF": "GCA", "GCA": "GCF"}[accession[:3]] + accession[3:].partition(".")[0])
+    paired = record.get("paired_accession") if record else None
+    for twin in twins:
+        pairs_up = twin["accession"] == paired or twin.get("paired_accession") == accession
+        if pairs_up and (assembly := _download_listed(datasets, twin["accession"], twin)):
+            return replace(assembly, accession=accession, substitute=twin["accession"])
+    return None
+
+
+def _download_listed(datasets: "_Datasets", accession: str, record: dict[str, Any]) -> Assembly | None:
+    """Withdrawn assemblies are often still served, and then the genome that the screen saw is best."""
+    current = record.get("assembly_info", {}).get("assembly_status", "current") == "current"
+    tries = datasets.client.settings.attempts if current else _WITHDRAWN_TRIES
+    assemblies = list(datasets.download([accession], tries))
+    if current and not assemblies:
+        raise ToolError(f"NCBI lists {accession} as current, but {tries} downloads of it were damaged or empty")
+    return assemblies[0] if assemblies else None
+
+
+class _Datasets:
+    def __init__(self, settings: ArchiveSettings) -> None:
+        key = os.environ.get("NCBI_API_KEY", "").strip()
+        if not re.fullmatch(r"[!-~]*", key):
+            raise InputError("NCBI_API_KEY holds characters that no key has")
+        # NCBI allows 5 requests a second, or 10 with a key.
+        self.client = Client(settings, 9 if key else 4.5, {"api-key": key} if key else {})
+        self.root = f"{settings.ncbi_url.rstrip('/')}/genome/accession"
+
+    def records(self, accession: str) -> list[dict[str, Any]]:
+        """The reports of an accession, replaced and suppressed ones too. Without a version, of all its versions."""
+        url = f"{self.root}/{accession}/dataset_report?filters.assembly_version=all_assemblies"
+        try:
+            records = self.client.report(url, _parse_reports)
+        except RefusedError as error:
+            if error.status not in _NO_SUCH_RECORD:
+                raise
+            return []
+        return [record for record in records if _is_version_of(record["accession"], accession)]
+
+    def download(self, accessions: Sequence[str], tries: int) -> Iterator[Assembly]:
+        """Each try asks for those that have not yet arrived sound."""
+        left = list(accessions)
+        for failures in range(tries):
+            if not left:
+                return
+            if failures:
+                self.client.back_off(failures)
+            with tempfile.TemporaryFile() as package:
+                self._save_package(left, package)
+                for accession in list(left):
+                    if fasta := _checked_fasta(package, accession):
+                        left.remove(accession)
+                        yield Assembly(accession, fasta)
+
+    def _save_package(self, accessions: Sequence[str], file: IO[bytes]) -> None:
+        url = f"{self.root}/{','.join(accessions)}/download?include_annotation_type=GENOME_FASTA"
+
+        def attempt() -> None:
+            file.seek(0)
+            file.truncate()
+            with self.client.open(url, {"Accept": "application/zip"}) as response:
+                shutil.copyfileobj(response, file)
+                if response.length:
+                    raise PassingError("the connection was cut")
+
+        try:
+            self.client.retrying(url, attempt)
+        except RefusedError as error:
+            if error.status not in _NO_SUCH_RECORD:
+                raise
+
+
+def _parse_reports(body: bytes) -> list[dict[str, Any]]:
+    try:
+        return [record for record in json.loads(body).get("reports", []) if record["accession"]]
+    except (ValueError, KeyError, AttributeError) as error:
+        raise PassingError(f"the reply is not a dataset report: {body[:80]!r}") from error
+
+
+def _is_version_of(found: str, accession: str) -> bool:
+    return accession in (found, found.partition(".")[0])
+
+
+def _checked_fasta(file: IO[bytes], accession: str) -> bytes | None:
+    """None if the package lacks the genome, or it fails the zip's CRC, NCBI's md5 or the assembly's length."""
+    try:
+        with zipfile.ZipFile(file) as package:
+            names = package.namelist()
+            genomes = (re.fullmatch(rf"{_DATA}([^/]+)/\1_[^/]*genomic\.fna", name) for name in names)
+            member = next((found for found in genomes if found and _is_version_of(found[1], accession)), None)
+            if member is None:
+                return None
+            fasta = package.read(member[0])
+            md5 = hashlib.md5(fasta, usedforsecurity=False).hexdigest()
+            if "md5sum.txt" in names and md5.encode() not in package.read("md5sum.txt"):
+                raise ValueError("its md5 is not the one in md5sum.txt")
+            _check_sequence(fasta, _reported_length(package, member[1]))
+            return fasta
+    except _BROKEN_ZIP as error:
+        event(logging.WARNING, genome=accession, step="cache", status="damaged-download", cause=error)
+        return None
+
+
+def _reported_length(package: zipfile.ZipFile, accession: str) -> int:
+    """0 if the package has no report of the assembly, as happens for replaced ones."""
+    name = _DATA + "assembly_data_report.jsonl"
+    reports = map(json.loads, package.read(name).splitlines() if name in package.namelist() else ())
+    report: dict[str, Any] = next((report for report in reports if report.get("accession") == accession), {})
+    return int(report.get("assemblyStats", {}).get("totalSequenceLength", 0))
+
+
+def _check_sequence(fasta: bytes, length: int) -> None:
+    """The reported length may leave out organelles, so a longer file is sound."""
+    letters = b"".join(record.partition(b"\n")[2] for record in fasta.split(b"\n>")).translate(None, b"\r\n")
+    if not fasta.startswith(b">") or not letters.isalpha():
+        raise ValueError("it is not FASTA")
+    if len(letters) < length:
+        raise ValueError(f"it has {len(letters)} of {length} bases")

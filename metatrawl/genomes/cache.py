@@ -1,0 +1,171 @@
+"""The genome cache that samples, workers and projects share, in upstream's layout.
+
+Each genome has a lock and each file is published by rename, so a file that exists is whole and work is done once.
+"""
+
+import json
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+from metatrawl.errors import InputError, require_version
+from metatrawl.files import file_name, locked, published
+from metatrawl.genomes.names import ACCESSION
+from metatrawl.log import event
+
+if TYPE_CHECKING:
+    from metatrawl.archives.settings import ArchiveSettings
+
+_ORIGIN_VERSION = 1
+# Each genome of a batch holds an open lock file, and a dozen workers must stay under the usual limit of 1,024.
+_BATCH = 25
+
+
+@dataclass(frozen=True)
+class Origin:
+    """`source` is "ncbi" or the file that was copied. `substitute` is the accession that stands in for the genome."""
+
+    source: str
+    substitute: str | None = None
+
+
+@dataclass(frozen=True)
+class GenomeCache:
+    folder: Path
+
+    def fasta(self, genome: str) -> Path:
+        return self._file("genomes", genome, ".fna")
+
+    def genes(self, genome: str) -> Path:
+        return self._file("genes", genome, ".genes.fna")
+
+    def bed(self, genome: str) -> Path:
+        return self._file("beds", genome, ".bed")
+
+    def stb(self, genome: str) -> Path:
+        return self._file("stb", genome, ".stb")
+
+    def gene_ranges(self, genome: str) -> Path:
+        return self._file("gene_ranges", genome, ".gene_ranges.tsv")
+
+    def genomes(self) -> list[str]:
+        return sorted(unquote(path.stem) for path in self.folder.glob("genomes/[!.]*.fna"))
+
+    def is_ready(self, genome: str) -> bool:
+        """Whether all five files exist, so that `fetch` and `annotate` have nothing to do."""
+        return all(path.exists() for path in (self.fasta(genome), *self._derived(genome)))
+
+    def origin(self, genome: str) -> Origin | None:
+        """None for a genome that another program put here."""
+        if not (path := self._origin(genome)).exists():
+            return None
+        record = json.loads(path.read_text())
+        require_version(path, record.pop("format_version", None), _ORIGIN_VERSION)
+        return Origin(**record)
+
+    def add(self, genome: str, fasta: Path, *, replace: bool = False) -> bool:
+        """Check and copy a FASTA file, plain or compressed. False if the cache has this very genome already."""
+        from metatrawl.genomes.fasta import clean_fasta
+
+        text = clean_fasta(fasta)
+        with self._locked([genome]):
+            if self.fasta(genome).exists():
+                if _same_scaffolds(genome, fasta, self.fasta(genome)):
+                    return False
+                if not replace:
+                    raise InputError(f"{self.folder} has another genome named {genome}; use --name or --replace")
+            self._store(genome, text, Origin(str(fasta.absolute())))
+        return True
+
+    def fetch(self, genomes: Iterable[str], settings: "ArchiveSettings") -> list[str]:
+        """Bring the missing FASTA files from the GTDB folder or NCBI, and return the genomes to go on with.
+
+        Those are all of them, unless no source has one and the settings allow going on without it.
+        """
+        wanted = list(dict.fromkeys(genomes))
+        missing = self._missing(sorted(wanted))
+        for start in range(0, len(missing), _BATCH):
+            with self._locked(batch := missing[start : start + _BATCH]):
+                self._fetch_batch(self._missing(batch), settings)
+        absent = self._missing(missing)
+        if absent and not settings.skip_unavailable_genomes:
+            raise InputError(
+                f"No source has the genome {', '.join(absent)}. Put its FASTA file into {self.folder} with "
+                "`metatrawl cache add`, or set gtdb_dir or skip_unavailable_genomes under [archives]."
+            )
+        for genome in absent:
+            event(logging.WARNING, genome=genome, step="cache", status="unavailable")
+        return [genome for genome in wanted if genome not in absent]
+
+    def annotate(self, genome: str, *, refresh: bool = False) -> None:
+        """Call genes unless that is done, and write the tables that are missing or, with `refresh`, all of them."""
+        if self.is_ready(genome) and not refresh:
+            return
+        from metatrawl.genomes import annotation
+
+        if not self.fasta(genome).exists():
+            raise InputError(f"{self.folder} has no genome named {genome}")
+        with self._locked([genome]):
+            if not self.genes(genome).exists():
+                self.gene_ranges(genome).unlink(missing_ok=True)
+                _write(self.genes(genome), annotation.call_genes(self.fasta(genome)))
+            if refresh or not self.is_ready(genome):
+                tables = annotation.matrix_tables(genome, self.fasta(genome), self.genes(genome))
+                for path, text in zip(self._derived(genome)[1:], tables, strict=True):
+                    _write(path, text)
+
+    def _fetch_batch(self, genomes: list[str], settings: "ArchiveSettings") -> None:
+        from metatrawl.archives import gtdb, ncbi
+        from metatrawl.genomes.fasta import clean_fasta
+
+        accessions = list(filter(ACCESSION.fullmatch, genomes))
+        for accession in accessions:
+            if settings.gtdb_dir and (file := gtdb.find_genome(settings.gtdb_dir, accession)):
+                self._store(accession, clean_fasta(file), Origin(str(file)))
+        if settings.download_genomes:
+            for found in ncbi.download_genomes(self._missing(accessions), settings):
+                self._store(found.accession, found.fasta, Origin("ncbi", found.substitute))
+
+    def _store(self, genome: str, fasta: bytes, origin: Origin) -> None:
+        """The FASTA file comes last, so that a crash leaves nothing of an older genome beside it."""
+        for path in (*self._derived(genome), self.fasta(genome)):
+            path.unlink(missing_ok=True)
+        _write(self._origin(genome), json.dumps({"format_version": _ORIGIN_VERSION, **asdict(origin)}).encode())
+        _write(self.fasta(genome), fasta)
+        if origin.substitute:
+            event(logging.WARNING, genome=genome, step="cache", status="substituted", substitute=origin.substitute)
+
+    @contextmanager
+    def _locked(self, genomes: Iterable[str]) -> Iterator[None]:
+        """Taken in one order by everyone, so that no two wait for each other."""
+        with ExitStack() as locks:
+            for genome in sorted(genomes):
+                locks.enter_context(locked(self._file(".locks", genome, ".lock")))
+            yield
+
+    def _missing(self, genomes: Iterable[str]) -> list[str]:
+        return [genome for genome in genomes if not self.fasta(genome).exists()]
+
+    def _derived(self, genome: str) -> list[Path]:
+        return [self.genes(genome), self.bed(genome), self.stb(genome), self.gene_ranges(genome)]
+
+    def _origin(self, genome: str) -> Path:
+        return self._file("origins", genome, ".json")
+
+    def _file(self, folder: str, genome: str, suffix: str) -> Path:
+        return self.folder / folder / (file_name(genome) + suffix)
+
+
+def _same_scaffolds(genome: str, one: Path, other: Path) -> bool:
+    from metatrawl.genomes.parsing import read_genome
+
+    return read_genome(genome, one).reference.id == read_genome(genome, other).reference.id
+
+
+def _write(path: Path, content: bytes) -> None:
+    with published(path) as partial:
+        partial.write_bytes(content)

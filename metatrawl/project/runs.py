@@ -1,0 +1,149 @@
+"""The state of registered samples: which are left to profile, and why others are not."""
+
+import json
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from metatrawl.archives.runs import ArchiveRuns, HeldBackError, RunRecord, RunUnavailableError
+from metatrawl.errors import InputError, ToolError, UnsupportedReadsError
+from metatrawl.project.catalog import Connection, Project
+from metatrawl.reads.sources import AlignmentFile, ReadFiles
+
+State = Literal["added", "complete", "failed", "held", "skipped", "unavailable", "deleted"]
+Source = ArchiveRuns | ReadFiles | AlignmentFile
+
+PENDING: tuple[State, ...] = ("added", "failed")
+STOPPED: tuple[State, ...] = ("failed", "held", "skipped", "unavailable")
+
+# Lists go to DuckDB as one JSON text: it converts a Python list a hundred times slower.
+NAMES = """(SELECT unnest(from_json($names, '["VARCHAR"]')))"""
+
+_OUTCOMES: list[tuple[type[BaseException], State, str]] = [
+    (HeldBackError, "held", "To profile it anyway: metatrawl runs retry --include-held"),
+    (UnsupportedReadsError, "skipped", "Nothing: only short reads are profiled"),
+    (RunUnavailableError, "unavailable", "Check the accession; once it is public: metatrawl runs retry"),
+    (InputError, "failed", "Put right what the reason names, then run sync-profile again"),
+    (ToolError, "failed", "It may pass: the next sync-profile tries again"),
+    (OSError, "failed", "Check the disk's space and permissions, then run sync-profile again"),
+    (BaseException, "failed", "Run sync-profile again; if it fails alike, report it with the log"),
+]
+
+
+@dataclass(frozen=True)
+class Sample:
+    sample_id: str
+    source: Source
+
+
+@dataclass(frozen=True)
+class RunStatus:
+    run_id: str
+    status: State
+    deleted_at: float | None
+    reason: str | None
+    advice: str | None
+
+
+def pending_samples(project: Project, connection: Connection) -> list[Sample]:
+    """The samples that a sync works on, by name: new ones and failed ones."""
+    return registered_samples(project, connection, [run.run_id for run in list_runs(connection, PENDING)])
+
+
+def registered_samples(project: Project, connection: Connection, sample_ids: Sequence[str]) -> list[Sample]:
+    """Samples by name, whatever their state. A name that is not registered stands for the run of that name."""
+    rows = connection.execute(
+        f"""
+        SELECT run_id, include_held, run_accession, platform, strategy, library_source, read_1, read_2, alignment
+        FROM sra_runs LEFT JOIN sample_inputs ON sample_id = run_id WHERE run_id IN {NAMES}
+        ORDER BY run_id, run_accession, read_1
+        """,
+        {"names": json.dumps(list(sample_ids))},
+    ).fetchall()
+    inputs = defaultdict(list)
+    for sample_id, *row in rows:
+        inputs[sample_id].append(row)
+    return [Sample(sample_id, _source(project, sample_id, inputs[sample_id])) for sample_id in sample_ids]
+
+
+def _source(project: Project, sample_id: str, rows: list[list]) -> Source:
+    include_held = any(row[0] for row in rows)
+    if runs := [RunRecord(*row[1:5]) for row in rows if row[1]]:
+        usable = [run for run in runs if not run.objection(include_held)]
+        return ArchiveRuns(tuple(run.accession for run in usable or runs), include_held)
+    if alignments := [row[7] for row in rows if row[7]]:
+        return AlignmentFile(project.locate(alignments[0]))
+    if files := [[project.locate(path) for path in row[5:7] if path] for row in rows if row[5]]:
+        pairs = tuple((mates[0], mates[1]) for mates in files if len(mates) == 2)
+        return ReadFiles(pairs, tuple(mates[0] for mates in files if len(mates) == 1))
+    return ArchiveRuns((sample_id,), include_held)
+
+
+def list_runs(connection: Connection, states: Iterable[State]) -> list[RunStatus]:
+    rows = connection.execute(
+        f"SELECT run_id, status, deleted_at, reason, advice FROM sra_runs WHERE status IN {NAMES} ORDER BY run_id",
+        {"names": json.dumps(list(states))},
+    ).fetchall()
+    return [RunStatus(*row[:4], row[4] if row[3] else None) for row in rows]
+
+
+def count_by_state(connection: Connection) -> dict[State, int]:
+    """Every state, those with no sample too."""
+    counts = dict(connection.execute("SELECT status, count(*) FROM sra_runs GROUP BY status").fetchall())
+    return {state: counts.get(state, 0) for state in get_args(State)}
+
+
+def outcome(error: BaseException) -> tuple[State, str]:
+    """The state that an error leaves a sample in, and what the user can do about it."""
+    return next((state, advice) for kind, state, advice in _OUTCOMES if isinstance(error, kind))
+
+
+def record_failure(project: Project, sample_id: str, error: BaseException) -> State:
+    """Keep why a sample was not profiled. Only the state "failed" is tried again by the next sync."""
+    state, advice = outcome(error)
+    with project.write() as connection:
+        connection.execute(
+            """
+            UPDATE sra_runs SET status = ?, reason = ?, advice = ?, updated_at = ?
+            WHERE run_id = ? AND status NOT IN ('complete', 'deleted')
+            """,
+            [state, str(error) or type(error).__name__, advice, time.time(), sample_id],
+        )
+    return state
+
+
+def delete_runs(project: Project, sample_ids: Sequence[str]) -> list[str]:
+    """Leave samples out of all later work, keeping their profiles. Returns those that were not deleted before."""
+    with project.write() as connection:
+        rows = connection.execute(
+            f"""
+            UPDATE sra_runs SET status = 'deleted', deleted_at = $now, updated_at = $now, reason = NULL
+            WHERE run_id IN {NAMES} AND status != 'deleted' RETURNING run_id
+            """,
+            {"names": json.dumps(list(sample_ids)), "now": time.time()},
+        ).fetchall()
+    return [run_id for (run_id,) in rows]
+
+
+def retry_runs(project: Project, sample_ids: Sequence[str] = (), include_held: bool = False) -> list[str]:
+    """Make stopped samples pending: those named, or else all failed and unavailable ones (and held, if included)."""
+    states = {"failed", "unavailable", *(["held"] if include_held else []), *(["skipped"] if sample_ids else [])}
+    with project.write() as connection:
+        known = {run.run_id: run.status for run in list_runs(connection, get_args(State))}
+        for name in sample_ids:
+            if name not in known:
+                raise InputError(f"{name} is not registered in {project.path}")
+            if known[name] == "held" and not include_held:
+                raise InputError(f"{name} is held back as amplicons or RNA; add --include-held to profile it")
+        chosen = [name for name in dict.fromkeys(sample_ids or known) if known[name] in states]
+        connection.execute(
+            f"""
+            UPDATE sra_runs SET include_held = include_held OR status = 'held', status = 'added', reason = NULL,
+                updated_at = $now
+            WHERE run_id IN {NAMES}
+            """,
+            {"names": json.dumps(chosen), "now": time.time()},
+        )
+    return chosen
