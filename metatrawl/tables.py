@@ -62,7 +62,9 @@ def read_table(
     `aliases` gives other headings of a column, best first. Required cells may not be empty.
     """
     text = read_text(path)
-    spellings = {name: [_key(s) for s in (name, *(aliases or {}).get(name, ()))] for name in (*required, *optional)}
+    spellings = {
+        name: [heading_key(s) for s in (name, *(aliases or {}).get(name, ()))] for name in (*required, *optional)
+    }
     header_line, separator, headings = _find_header(path, text, {name: spellings[name] for name in required})
     columns = _name_columns(path, headings, spellings)
     rows = []
@@ -78,7 +80,7 @@ def read_table(
     return rows
 
 
-def _key(heading: str) -> str:
+def heading_key(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading).casefold()
 
 
@@ -98,7 +100,7 @@ def _find_header(path: Path, text: str, required: Mapping[str, list[str]]) -> tu
         (line, separator, cells)
         for separator in SEPARATORS
         for line, cells in _records(path, top, separator)
-        if all(set(keys) & set(map(_key, cells)) for keys in required.values())
+        if all(set(keys) & set(map(heading_key, cells)) for keys in required.values())
     ]
     if not headers:
         raise NoHeaderError(f"{path} has no header line with the columns {', '.join(required)}")
@@ -106,7 +108,7 @@ def _find_header(path: Path, text: str, required: Mapping[str, list[str]]) -> tu
 
 
 def _name_columns(path: Path, headings: list[str], spellings: Mapping[str, list[str]]) -> list[str]:
-    keys, columns = [_key(heading) for heading in headings], list(headings)
+    keys, columns = [heading_key(heading) for heading in headings], list(headings)
     for name, accepted in spellings.items():
         if key := next((key for key in accepted if key in keys), None):
             if keys.count(key) > 1:
