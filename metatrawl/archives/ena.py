@@ -2,14 +2,18 @@
 
 import csv
 import io
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode, urlsplit
 
 from metatrawl.archives.download import RemoteFile
 from metatrawl.archives.http import Client, PassingError, RefusedError
 from metatrawl.archives.runs import RUN, RunRecord
 from metatrawl.archives.settings import ArchiveSettings
+from metatrawl.errors import InputError
 
 _REQUESTS_PER_SECOND = 40  # ENA allows 50
+_PARALLEL_REPORTS = 8
 _LIBRARY_FIELDS = ("instrument_platform", "library_strategy", "library_source")
 _FIELDS = (
     *("run_accession", "experiment_accession", "sample_accession", "study_accession"),
@@ -32,6 +36,18 @@ def find_runs(accession: str, settings: ArchiveSettings) -> list[RunRecord]:
         if error.status == 400:
             return []
         raise
+
+
+def expand_accessions(accessions: Sequence[str], settings: ArchiveSettings) -> list[RunRecord]:
+    """The runs of all the accessions, each of which must have some."""
+    with ThreadPoolExecutor(_PARALLEL_REPORTS) as pool:
+        found = list(pool.map(lambda accession: find_runs(accession, settings), accessions))
+    if unknown := [accession for accession, runs in zip(accessions, found, strict=True) if not runs]:
+        raise InputError(
+            f"ENA lists no runs under {', '.join(unknown)}. Check the accession. For data that only NCBI has so far, "
+            "give its SraRunTable to `metatrawl samples add-sra-ids`."
+        )
+    return [run for runs in found for run in runs]
 
 
 def fastq_files(run: RunRecord, settings: ArchiveSettings) -> dict[str, RemoteFile]:

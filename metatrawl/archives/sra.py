@@ -3,6 +3,7 @@
 import logging
 import re
 import shutil
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from metatrawl.programs import RunProgram
 
 # prefetch skips runs over 20 GB unless told otherwise, and some versions reject "u" for no limit.
 _NO_SIZE_LIMIT = "100000G"
-_NOT_AT_NCBI = re.compile(r"failed to resolve accession.*?\( 40[34] \)", re.DOTALL)
+_NOT_AT_NCBI = re.compile(r"failed to resolve accession.*?\( 40[34] \)")
 
 
 def fetch_run(accession: str, folder: Path, run: RunProgram, threads: int) -> dict[str, Path]:
@@ -22,6 +23,8 @@ def fetch_run(accession: str, folder: Path, run: RunProgram, threads: int) -> di
     if not fastq.exists():
         archives.mkdir(parents=True, exist_ok=True)
         archive = _prefetch(accession, archives, run)
+        if archive.suffix == ".sralite":
+            event(logging.WARNING, run=accession, step="download", status="warning", qualities="sra-lite")
         try:
             _dump(archive, archives / "dump", run, threads)
             (archives / "dump").rename(fastq)
@@ -33,33 +36,35 @@ def fetch_run(accession: str, folder: Path, run: RunProgram, threads: int) -> di
     }
 
 
-def _prefetch(accession: str, folder: Path, run: RunProgram) -> Path | str:
-    """The archive, or the accession if the toolkit has the run in a repository of its own."""
+def _prefetch(accession: str, folder: Path, run: RunProgram) -> Path:
     log = folder / "prefetch.log"
     # A killed prefetch leaves a lock that stops the next one. Nobody else works in this folder.
     for lock in folder.rglob("*.lock"):
         lock.unlink()
-    failure = None
-    try:
+    with suppress(ToolError):
         run(["prefetch", "--max-size", _NO_SIZE_LIMIT, "--output-directory", folder, accession], log=log)
-    except ToolError as error:
-        failure = error
-    said = log.read_text(errors="replace")
+    # The archive gets its name only once it is whole and verified.
+    fetched = (folder / accession / f"{accession}.{ending}" for ending in ("sra", "sralite"))
+    if archive := next(filter(Path.exists, fetched), None) or _local_copy(accession, folder, run):
+        return archive
+    said = " ".join(log.read_text(errors="replace").split())
     if refusal := _NOT_AT_NCBI.search(said):
-        raise RunUnavailableError(f"ENA has no FASTQ of {accession}, and NCBI {' '.join(refusal[0].split())}")
-    if failure:
-        raise failure
-    for suffix in ("sra", "sralite"):
-        if (archive := folder / accession / f"{accession}.{suffix}").exists():
-            if suffix == "sralite":
-                event(logging.WARNING, run=accession, step="download", status="warning", qualities="sra-lite")
-            return archive
-    if "found locally" in said:
-        return accession
-    raise ToolError(f"prefetch left no archive of {accession}: {said[-500:].strip()}")
+        raise RunUnavailableError(f"ENA has no FASTQ of {accession}, and NCBI {refusal[0]}")
+    raise ToolError(
+        f"prefetch left no archive of {accession}; check the network and vdb-config. It said: {said[-500:]}"
+    )
 
 
-def _dump(archive: Path | str, folder: Path, run: RunProgram, threads: int) -> None:
+def _local_copy(accession: str, folder: Path, run: RunProgram) -> Path | None:
+    """prefetch does not copy a run that is in the user's or the site's repository."""
+    log = folder / "srapath.log"
+    with suppress(ToolError):
+        run(["srapath", accession], log=log)
+    paths = (Path(line) for line in log.read_text(errors="replace").splitlines() if line.startswith("/"))
+    return next(filter(Path.is_file, paths), None)
+
+
+def _dump(archive: Path, folder: Path, run: RunProgram, threads: int) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     log = folder.with_suffix(".log")
     options = ["--split-3", "--threads", str(threads), "--outdir", str(folder), "--temp", str(folder.parent)]

@@ -1,3 +1,128 @@
+"""Filling and using the genome cache."""
+
+import json
+from pathlib import Path
+
 import click
 
-COMMANDS: list[click.Command] = []
+from metatrawl.cli import options
+
+_cache_dir = click.option("--cache-dir", type=options.FOLDER, required=True, help="The shared genome cache.")
+_accessions = click.option("--accessions", type=options.EXISTING_FILE, help="A list of genomes. [default: all cached]")
+
+
+@click.group()
+def cache() -> None:
+    """Fill the genome cache, and make files from it."""
+
+
+@cache.command()
+@_cache_dir
+@click.argument("fasta_files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--name", help="The name of a single genome. [default: the file's accession, or its name]")
+@click.option("--replace", is_flag=True, help="Replace a different genome of the same name.")
+@options.threads
+def add(cache_dir: Path, fasta_files: tuple[Path, ...], name: str | None, replace: bool, threads: int | None) -> None:
+    """Copy your own genomes into the cache and call their genes. Give one FASTA file a genome, or folders of them."""
+    from metatrawl.genomes.cache import GenomeCache
+    from metatrawl.genomes.many import annotate_all
+    from metatrawl.genomes.names import name_files
+
+    files = name_files(fasta_files)
+    if name and len(files) > 1:
+        raise click.UsageError("--name goes with one FASTA file.")
+    files = {name or genome: file for genome, file in files.items()}
+    genomes = GenomeCache(cache_dir)
+    added = sum(genomes.add(genome, file, replace=replace) for genome, file in files.items())
+    annotate_all(genomes, list(files), threads)
+    click.echo(f"added={added} already_cached={len(files) - added}")
+
+
+@cache.command("list")
+@_cache_dir
+def list_(cache_dir: Path) -> None:
+    """List cached genomes, where each came from, and any accession that stands in for it."""
+    from metatrawl.cli.output import print_table
+    from metatrawl.genomes.cache import GenomeCache, Origin
+    from metatrawl.genomes.many import cached_genomes
+
+    genomes = GenomeCache(cache_dir)
+    origins = {genome: genomes.origin(genome) or Origin("unknown") for genome in cached_genomes(genomes)}
+    rows = ((genome, origin.source, origin.substitute) for genome, origin in origins.items())
+    print_table(("genome", "source", "substitute"), rows)
+
+
+@cache.command()
+@_cache_dir
+@click.option("--output-file", "--output", "-o", type=options.ANY_FILE, help="[default: CACHE_DIR/genomes.syldb]")
+@_accessions
+@click.option("--subsampling", "-c", type=click.IntRange(min=1), default=200, show_default=True, help="Sylph's c.")
+@options.threads
+def build_sylph_db(
+    cache_dir: Path, output_file: Path | None, accessions: Path | None, subsampling: int, threads: int | None
+) -> None:
+    """Make a database for --sylph-db of the cached genomes."""
+    from metatrawl.genomes.cache import GenomeCache
+    from metatrawl.genomes.many import cached_genomes
+    from metatrawl.screen.database import build_database
+
+    if output_file and output_file.suffix != ".syldb":
+        raise click.UsageError("--output-file must end in .syldb.")
+    genomes, output = GenomeCache(cache_dir), output_file or cache_dir / "genomes.syldb"
+    names = cached_genomes(genomes, listed=accessions)
+    build_database(genomes, names, output, subsampling, threads)
+    click.echo(f"sylph_db={output} genomes={len(names)}")
+
+
+@cache.command()
+@_cache_dir
+@click.option("--output-dir", type=options.FOLDER, help="Also write one file of each kind, for all genomes, here.")
+@click.option("--genome", multiple=True, help="Only this genome. May be repeated.")
+@_accessions
+@options.threads
+def sync_matrix_files(
+    cache_dir: Path, output_dir: Path | None, genome: tuple[str, ...], accessions: Path | None, threads: int | None
+) -> None:
+    """Write each genome's BED, STB and gene-range files again, calling genes where they are missing."""
+    from metatrawl.genomes.cache import GenomeCache
+    from metatrawl.genomes.many import JOINED_FILES, annotate_all, cached_genomes, join_files
+
+    genomes = GenomeCache(cache_dir)
+    names = cached_genomes(genomes, genome, accessions)
+    annotate_all(genomes, names, threads, refresh=True)
+    folders = {"bed_dir": genomes.bed, "stb_dir": genomes.stb, "gene_range_dir": genomes.gene_ranges}
+    paths = {key: file(names[0]).parent for key, file in folders.items()}
+    if output_dir:
+        paths |= {f"legacy_{kind}": join_files(genomes, names, kind, output_dir) for kind in JOINED_FILES}
+    click.echo(json.dumps({"accessions": len(names), **paths}, default=str))
+
+
+@cache.command()
+@_cache_dir
+@click.option("--accessions", type=options.EXISTING_FILE, required=True, help="A list or table of accessions.")
+@click.option("--output-dir", type=options.FOLDER, help="Also write the genomes here as one reference.")
+@options.threads
+@options.workflow_config
+def prepare(
+    cache_dir: Path, accessions: Path, output_dir: Path | None, threads: int | None, workflow_config: Path | None
+) -> None:
+    """Fetch and annotate genomes ahead of a sync."""
+    from metatrawl.config import load_config
+    from metatrawl.genomes.cache import GenomeCache
+    from metatrawl.genomes.many import annotate_all, join_files
+    from metatrawl.genomes.names import read_genome_list
+    from metatrawl.log import step
+
+    genomes, wanted = GenomeCache(cache_dir), read_genome_list(accessions)
+    if not wanted:
+        raise click.UsageError(f"{accessions} lists no genomes.")
+    with step("cache") as details:
+        names = genomes.fetch(wanted, load_config(workflow_config).archives)
+        annotate_all(genomes, names, threads)
+        details.update(accessions=len(names), unavailable=len(wanted) - len(names))
+    kinds = ("reference_fasta", "gene_fasta", "stb_file")
+    paths = {kind: join_files(genomes, names, kind, output_dir) for kind in kinds} if output_dir else {}
+    click.echo(json.dumps({**paths, "accessions": len(names)}, default=str))
+
+
+COMMANDS: list[click.Command] = [cache]

@@ -1,3 +1,213 @@
+"""Creating a project, and registering its runs and samples."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
 import click
 
-COMMANDS: list[click.Command] = []
+from metatrawl.cli import options
+
+_LIST_ENDINGS = (".txt", ".csv", ".tsv", ".list")
+
+_include_held = click.option("--include-held", is_flag=True, help="Profile amplicon and RNA runs too.")
+_group_by = click.option("--group-by", metavar="COLUMN", help="Make one sample of the runs that share this column.")
+
+
+@click.command()
+@options.db
+@click.option(
+    "--profile-storage", type=click.Choice(["full", "allele-mask"]), help="No effect: counts are always kept."
+)
+@click.option("--profile-min-cov", type=click.IntRange(min=1), help="No effect: see --matrix-min-cov of sync-build.")
+def init(db: Path, profile_storage: str | None, profile_min_cov: int | None) -> None:
+    """Create a project. An existing one is left as it is."""
+    from metatrawl.project.catalog import Project
+
+    Project.create(db)
+    if profile_storage == "allele-mask" or profile_min_cov:
+        click.echo("Full counts are always kept. Set the least depth with --matrix-min-cov of sync-build.", err=True)
+    click.echo(f"initialized={db} profile_storage=full profile_min_cov=NA")
+
+
+@click.group()
+def runs() -> None:
+    """Register, list and delete runs."""
+
+
+@runs.command("add")
+@options.db
+@click.argument("run_ids", nargs=-1)
+@click.option("--input-file", type=options.EXISTING_FILE, multiple=True, help="A list of accessions.")
+@click.option("--sample-id", help="Make one sample of this name of all the runs.")
+@_group_by
+@_include_held
+@click.option("--as-names", is_flag=True, help="Take every argument for a sample's name, whatever it looks like.")
+@options.workflow_config
+def add(
+    db: Path,
+    run_ids: tuple[str, ...],
+    input_file: tuple[Path, ...],
+    sample_id: str | None,
+    group_by: str | None,
+    include_held: bool,
+    as_names: bool,
+    workflow_config: Path | None,
+) -> None:
+    """Register runs, given as accessions or as files that list them.
+
+    ENA is asked for the runs of an experiment, sample, study or project. Run accessions need no network.
+    """
+    from metatrawl.archives.runs import GROUP_OF_RUNS, RUN, RunRecord
+    from metatrawl.project.catalog import Project
+    from metatrawl.project.register import NewSource, register
+    from metatrawl.project.sheets import group_runs
+
+    if sum(map(bool, (sample_id, group_by, as_names))) > 1:
+        raise click.UsageError("Give only one of --sample-id, --group-by and --as-names.")
+    project = Project.create(db)
+    names = _names(run_ids, input_file, as_names)
+    asked = [name for name in names if not as_names and (group_by or GROUP_OF_RUNS.fullmatch(name))]
+    plain = sorted(set(names) - set(asked))
+    if (sample_id or group_by) and (odd := [n for n in names if not (RUN.fullmatch(n) or GROUP_OF_RUNS.fullmatch(n))]):
+        raise click.UsageError(f"{odd[0]} is not an accession.")
+    found = []
+    if asked:
+        from metatrawl.archives.ena import expand_accessions
+        from metatrawl.config import load_config
+
+        found = expand_accessions(asked, load_config(workflow_config).archives)
+    samples: dict[str, NewSource] = {**dict.fromkeys(plain, ()), **group_runs(found, group_by)}
+    if sample_id:
+        samples = {sample_id: [*(RunRecord(name.upper()) for name in plain), *found]}
+    _report(register(project, samples, include_held))
+
+
+def _names(arguments: Sequence[str], files: Sequence[Path], as_names: bool = False) -> list[str]:
+    """The arguments, with the accessions of list files in place of those files."""
+    from metatrawl.project.sheets import read_accession_list
+
+    if not arguments and not files:
+        raise click.UsageError("Give at least one run.")
+    names = [name for file in files for name in read_accession_list(file)]
+    for argument in arguments:
+        is_list = argument.lower().endswith(_LIST_ENDINGS) or ("/" in argument and Path(argument).exists())
+        names += read_accession_list(Path(argument)) if is_list and not as_names else [argument.strip()]
+    return list(dict.fromkeys(names))
+
+
+@runs.command("list")
+@options.db
+@click.option("--include-deleted", is_flag=True, help="Show deleted runs too.")
+@click.option("--failed", is_flag=True, help="Show failed, unavailable, held and skipped runs, with what to do.")
+def list_(db: Path, include_deleted: bool, failed: bool) -> None:
+    """List runs and their states: as a table on a terminal, and tab-separated otherwise."""
+    from typing import get_args
+
+    from metatrawl.cli.output import print_table
+    from metatrawl.project.catalog import Project
+    from metatrawl.project.runs import STOPPED, list_runs
+    from metatrawl.project.states import State
+
+    states = STOPPED if failed else [state for state in get_args(State) if include_deleted or state != "deleted"]
+    with Project.open(db).read() as connection:
+        found = list_runs(connection, states)
+    columns = ("run_id", "status", "reason", "advice") if failed else ("run_id", "status", "deleted_at", "reason")
+    print_table(columns, ([getattr(run, column) for column in columns] for run in found))
+
+
+@runs.command()
+@options.db
+@click.argument("run_ids", nargs=-1, required=True)
+def delete(db: Path, run_ids: tuple[str, ...]) -> None:
+    """Leave runs out of all later work. Their profiles are kept, and adding them again restores them."""
+    from metatrawl.project.catalog import Project
+    from metatrawl.project.runs import delete_runs
+
+    deleted = set(delete_runs(Project.open(db), run_ids))
+    if missed := [name for name in run_ids if name not in deleted]:
+        click.echo(f"Not registered, or deleted before: {', '.join(missed)}", err=True)
+    click.echo(f"deleted={len(deleted)}")
+
+
+@runs.command()
+@options.db
+@click.argument("run_ids", nargs=-1)
+@_include_held
+def retry(db: Path, run_ids: tuple[str, ...], include_held: bool) -> None:
+    """Make the named runs pending again, or else all unavailable and failed ones."""
+    from metatrawl.project.catalog import Project
+    from metatrawl.project.runs import retry_runs
+
+    click.echo(f"reset={len(retry_runs(Project.open(db), run_ids, include_held))}")
+
+
+@click.group()
+def samples() -> None:
+    """Register samples from tables: local reads, alignments or archive runs."""
+
+
+@samples.command()
+@options.db
+@click.option(
+    "--input-file",
+    type=options.EXISTING_FILE,
+    required=True,
+    help="A table of sample_id, read_1, read_2 (empty for single-end reads) and, if wanted, orphans.",
+)
+def add_reads(db: Path, input_file: Path) -> None:
+    """Register FASTQ files where they are. Rows with one sample_id form one sample."""
+    from metatrawl.project.catalog import Project
+    from metatrawl.project.register import register
+    from metatrawl.project.sheets import read_reads_sheet
+
+    sheet = read_reads_sheet(input_file)
+    paired = sum(bool(reads.pairs) for reads in sheet.values())
+    counts = register(Project.create(db), sheet)
+    _report(counts, f"input_type=local rows={len(sheet)} paired={paired} single={len(sheet) - paired} ")
+
+
+@samples.command()
+@options.db
+@click.option("--input-file", type=options.EXISTING_FILE, help="A table of sample_id and bam.")
+@click.option("--sample-id", help="The name of one sample.")
+@click.option("--bam", type=options.EXISTING_FILE, help="Its BAM or CRAM file.")
+def add_bam(db: Path, input_file: Path | None, sample_id: str | None, bam: Path | None) -> None:
+    """Register BAM or CRAM files where they are."""
+    from metatrawl.project.catalog import Project
+    from metatrawl.project.register import register
+    from metatrawl.project.sheets import checked_alignment, read_alignments_sheet
+
+    if input_file and not (sample_id or bam):
+        sheet = read_alignments_sheet(input_file)
+    elif sample_id and bam and not input_file:
+        sheet = {sample_id: checked_alignment(bam)}
+    else:
+        raise click.UsageError("Give either --input-file, or --sample-id and --bam.")
+    _report(register(Project.create(db), sheet), f"input_type=bam rows={len(sheet)} ")
+
+
+@samples.command()
+@options.db
+@click.option("--input-file", type=options.EXISTING_FILE, required=True, help="An SraRunTable, runinfo or ENA report.")
+@_group_by
+@_include_held
+def add_sra_ids(db: Path, input_file: Path, group_by: str | None, include_held: bool) -> None:
+    """Register the runs of a table, keeping its other columns as metadata."""
+    from metatrawl.project.catalog import Project
+    from metatrawl.project.register import register
+    from metatrawl.project.sheets import group_runs, read_run_table
+
+    table = read_run_table(input_file)
+    counts = register(Project.create(db), group_runs(table, group_by), include_held)
+    _report(counts, f"input_type=sra rows={len(table)} ")
+
+
+def _report(counts: Counter[str], prefix: str = "") -> None:
+    others = "".join(f" {key}={counts[key]}" for key in ("changed", "held", "skipped") if counts[key])
+    click.echo(f"{prefix}added={counts['added']} reactivated={counts['reactivated']}{others}")
+    if counts["held"] or counts["skipped"]:
+        click.echo("Held and skipped runs are not profiled. For the reasons: metatrawl runs list --failed", err=True)
+
+
+COMMANDS: list[click.Command] = [init, runs, samples]

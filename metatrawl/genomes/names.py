@@ -1,14 +1,16 @@
 """What a genome is called, given its file or a list that names it."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path, PurePath
 from urllib.parse import unquote
 
+from metatrawl.errors import InputError
 from metatrawl.files import file_name
 from metatrawl.lists import read_list
 
 ACCESSION = re.compile(r"GC[AF]_\d+(\.\d+)?")
-FASTA_SUFFIX = re.compile(r"\.(fna|fa|fasta|fas|fsa)(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
+_FASTA_SUFFIX = re.compile(r"\.(fna|fa|fasta|fas|fsa)(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
 
 _OWN_FOLDER = "metatrawl-cache"
 
@@ -16,10 +18,27 @@ _OWN_FOLDER = "metatrawl-cache"
 def genome_name(file: str | PurePath) -> str:
     """The GCA or GCF accession in a file's base name, or else that name without its FASTA ending."""
     path = PurePath(file)
-    stem = FASTA_SUFFIX.sub("", path.name)
+    stem = _FASTA_SUFFIX.sub("", path.name)
     if path.parent.name == _OWN_FOLDER:
         return unquote(stem)
     return accession[0] if (accession := ACCESSION.search(stem)) else stem
+
+
+def name_files(paths: Iterable[Path]) -> dict[str, Path]:
+    """FASTA files, and those in folders, by the name of their genome."""
+    files: dict[str, Path] = {}
+    for path in paths:
+        found = (
+            [file for file in sorted(path.glob("[!.]*")) if _FASTA_SUFFIX.search(file.name)]
+            if path.is_dir()
+            else [path]
+        )
+        if not found:
+            raise InputError(f"{path} holds no FASTA files")
+        for file in found:
+            if (other := files.setdefault(genome_name(file), file)) != file:
+                raise InputError(f"{other} and {file} would both be named {genome_name(file)}")
+    return files
 
 
 def sketch_name(genome: str) -> str:

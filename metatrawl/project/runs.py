@@ -2,34 +2,22 @@
 
 import json
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import get_args
 
-from metatrawl.archives.runs import ArchiveRuns, HeldBackError, RunRecord, RunUnavailableError
-from metatrawl.errors import InputError, ToolError, UnsupportedReadsError
+from metatrawl.archives.runs import ArchiveRuns, RunRecord
+from metatrawl.errors import InputError
 from metatrawl.project.catalog import Connection, Project
+from metatrawl.project.register import NAMES, register
+from metatrawl.project.states import State, outcome
 from metatrawl.reads.sources import AlignmentFile, ReadFiles
 
-State = Literal["added", "complete", "failed", "held", "skipped", "unavailable", "deleted"]
 Source = ArchiveRuns | ReadFiles | AlignmentFile
 
 PENDING: tuple[State, ...] = ("added", "failed")
 STOPPED: tuple[State, ...] = ("failed", "held", "skipped", "unavailable")
-
-# Lists go to DuckDB as one JSON text: it converts a Python list a hundred times slower.
-NAMES = """(SELECT unnest(from_json($names, '["VARCHAR"]')))"""
-
-_OUTCOMES: list[tuple[type[BaseException], State, str]] = [
-    (HeldBackError, "held", "To profile it anyway: metatrawl runs retry --include-held"),
-    (UnsupportedReadsError, "skipped", "Nothing: only short reads are profiled"),
-    (RunUnavailableError, "unavailable", "Check the accession; once it is public: metatrawl runs retry"),
-    (InputError, "failed", "Put right what the reason names, then run sync-profile again"),
-    (ToolError, "failed", "It may pass: the next sync-profile tries again"),
-    (OSError, "failed", "Check the disk's space and permissions, then run sync-profile again"),
-    (BaseException, "failed", "Run sync-profile again; if it fails alike, report it with the log"),
-]
 
 
 @dataclass(frozen=True)
@@ -45,6 +33,11 @@ class RunStatus:
     deleted_at: float | None
     reason: str | None
     advice: str | None
+
+
+def add_runs(project: Project, names: Iterable[str]) -> Counter[str]:
+    """Register each name as a sample of its own, without asking any archive. A known sample keeps its reads."""
+    return register(project, dict.fromkeys(names, ()))
 
 
 def pending_samples(project: Project, connection: Connection) -> list[Sample]:
@@ -93,11 +86,6 @@ def count_by_state(connection: Connection) -> dict[State, int]:
     """Every state, those with no sample too."""
     counts = dict(connection.execute("SELECT status, count(*) FROM sra_runs GROUP BY status").fetchall())
     return {state: counts.get(state, 0) for state in get_args(State)}
-
-
-def outcome(error: BaseException) -> tuple[State, str]:
-    """The state that an error leaves a sample in, and what the user can do about it."""
-    return next((state, advice) for kind, state, advice in _OUTCOMES if isinstance(error, kind))
 
 
 def record_failure(project: Project, sample_id: str, error: BaseException) -> State:

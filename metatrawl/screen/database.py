@@ -1,5 +1,6 @@
 """Making a sylph database of the genomes in a cache."""
 
+import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,10 +16,10 @@ from metatrawl.genomes.parsing import fasta_records
 _FEWEST_KMERS = 50  # sylph ignores a genome with fewer
 
 
-def build_database(cache: GenomeCache, genomes: Sequence[str], output: Path, c: int = 200, threads: int = 1) -> None:
+def build_database(
+    cache: GenomeCache, genomes: Sequence[str], output: Path, c: int = 200, threads: int | None = None
+) -> None:
     """One k-mer in `c` is kept. A genome too small ever to be found is an error."""
-    if not genomes:
-        raise InputError(f"{cache.folder} holds no genomes; put some in with `metatrawl cache add`")
     sketcher = pysylph.Sketcher(c=c)
 
     def sketch(genome: str) -> pysylph.GenomeSketch:
@@ -31,5 +32,5 @@ def build_database(cache: GenomeCache, genomes: Sequence[str], output: Path, c: 
             )
         return result
 
-    with ThreadPoolExecutor(threads) as pool, published(output) as partial:
+    with ThreadPoolExecutor(threads or os.cpu_count()) as pool, published(output) as partial:
         pysylph.Database(pool.map(sketch, genomes)).dump(str(partial))

@@ -42,7 +42,7 @@ class Screen:
             self._stop(child)
 
     def screen(self, reads: ReadFiles, scratch: Path | None = None) -> list[Hit]:
-        """Bad reads or a bad database raise InputError, and a child that dies ToolError. The sketch lies in `scratch`."""
+        """Bad files raise InputError, and a child that dies ToolError. The sketch is kept in `scratch` meanwhile."""
         with self._lock:
             self._loaded()
         if scratch:

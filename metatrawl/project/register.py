@@ -1,0 +1,198 @@
+"""Registering samples. Other reads than before make a sample pending again; the same reads change nothing."""
+
+import json
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from metatrawl.archives.runs import RunRecord, usable_runs
+from metatrawl.errors import InputError, UnsupportedReadsError
+from metatrawl.files import file_name
+from metatrawl.project.catalog import Connection, Project
+from metatrawl.project.states import outcome
+from metatrawl.reads.sources import AlignmentFile, ReadFiles
+
+NewSource = Sequence[RunRecord] | ReadFiles | AlignmentFile
+
+# Lists go to DuckDB as one JSON text: it converts a long Python list slowly.
+NAMES = """(SELECT unnest(from_json($names, '["VARCHAR"]')))"""
+
+_LONGEST_NAME = 200  # as a file name, which leaves room for endings within the usual 255
+
+
+@dataclass(frozen=True)
+class _Input:
+    """A row of sample_inputs."""
+
+    run_accession: str | None = None
+    platform: str = ""
+    strategy: str = ""
+    library_source: str = ""
+    read_1: str | None = None
+    read_2: str | None = None
+    alignment: str | None = None
+    sizes: list[int] = field(default_factory=list)
+
+    @property
+    def identity(self) -> tuple:
+        return self.run_accession, self.read_1, self.read_2, self.alignment, *self.sizes
+
+
+@dataclass
+class _Entry:
+    """A row of sra_runs."""
+
+    run_id: str
+    added_at: float
+    status: str = "added"
+    reason: str | None = None
+    advice: str | None = None
+    include_held: bool = False
+    inputs_changed_at: float = 0
+
+
+def register(project: Project, samples: Mapping[str, NewSource], include_held: bool = False) -> Counter[str]:
+    """Register all or none. Runs join those that a live sample has; files replace whatever it had.
+
+    Counts the samples that were added, reactivated or changed, and those that are now held or skipped.
+    """
+    for name in samples:
+        if not name.strip() or not name.isprintable() or len(file_name(name)) > _LONGEST_NAME:
+            raise InputError(f"{name!r} cannot name a sample: it is empty, too long or holds control characters")
+    now, counts = time.time(), Counter[str]()
+    with project.write() as connection:
+        entries, inputs, profiled_at = _load(connection, list(samples))
+        for name, source in samples.items():
+            known = name in entries
+            entry = entries.setdefault(name, _Entry(name, now))
+            deleted, before = entry.status == "deleted", inputs[name]
+            inputs[name] = _merge(_as_inputs(project, source), before, keep_runs=not deleted)
+            included = entry.include_held or include_held
+            changed = _reads(name, inputs[name], included) != _reads(name, before, entry.include_held)
+            if changed:
+                entry.inputs_changed_at = now
+            if changed or deleted or entry.status == "added" or (entry.status == "held" and included):
+                entry.include_held = included
+                _settle(entry, inputs[name], profiled_at.get(name))
+            counts["added" if not known else "reactivated" if deleted else "changed" if changed else "same"] += 1
+            counts.update({entry.status} & {"held", "skipped"})
+        _save(connection, entries.values(), inputs, now)
+        _keep_metadata(connection, {name: source for name, source in samples.items() if isinstance(source, Sequence)})
+    return counts
+
+
+def record_metadata(project: Project, sample_id: str, runs: Sequence[RunRecord]) -> None:
+    """Keep what an archive said of a sample's runs when they were downloaded."""
+    with project.write() as connection:
+        _keep_metadata(connection, {sample_id: runs})
+
+
+def _as_inputs(project: Project, source: NewSource) -> list[_Input]:
+    def files(**paths: Path) -> _Input:
+        named: dict[str, Any] = {column: project.portable(path) for column, path in paths.items()}
+        return _Input(**named, sizes=[path.stat().st_size for path in paths.values()])
+
+    if isinstance(source, AlignmentFile):
+        return [files(alignment=source.path)]
+    if isinstance(source, ReadFiles):
+        return [files(read_1=one, read_2=two) for one, two in source.pairs] + [files(read_1=p) for p in source.singles]
+    return [_Input(run.accession, run.platform, run.strategy, run.library_source) for run in source]
+
+
+def _merge(new: list[_Input], old: list[_Input], keep_runs: bool) -> list[_Input]:
+    if not new:
+        return old
+    if not new[0].run_accession:
+        return new
+    earlier = {row.run_accession: row for row in old if row.run_accession}
+    merged = dict(earlier) if keep_runs else {}
+    for row in new:
+        # A bare accession says nothing against what a table said before.
+        described = row.platform or row.strategy or row.library_source
+        merged[row.run_accession or ""] = row if described else earlier.get(row.run_accession or "", row)
+    return list(merged.values())
+
+
+def _records(inputs: list[_Input]) -> list[RunRecord]:
+    return [RunRecord(i.run_accession, i.platform, i.strategy, i.library_source) for i in inputs if i.run_accession]
+
+
+def _reads(name: str, inputs: list[_Input], include_held: bool) -> set[tuple]:
+    """What a profile of the sample is made from."""
+    left_out = {run.accession for run in _records(inputs) if run.objection(include_held)}
+    used = [row for row in inputs if row.run_accession not in left_out] or inputs or [_Input(name)]
+    return {row.identity for row in used}
+
+
+def _settle(entry: _Entry, inputs: list[_Input], profiled_at: float | None) -> None:
+    entry.status, entry.reason, entry.advice = "added", None, None
+    if profiled_at is not None and profiled_at >= entry.inputs_changed_at:
+        entry.status = "complete"
+    elif runs := _records(inputs):
+        try:
+            usable_runs(runs, entry.include_held)
+        except UnsupportedReadsError as objection:
+            entry.reason, (entry.status, entry.advice) = str(objection), outcome(objection)
+
+
+def _load(
+    connection: Connection, names: list[str]
+) -> tuple[dict[str, _Entry], defaultdict[str, list[_Input]], dict[str, float]]:
+    """The entries, the inputs and the times of profiling of those samples that have them."""
+
+    def select(table: str, key: str, columns: Iterable[str]) -> list[tuple]:
+        query = f"SELECT {key}, {', '.join(columns)} FROM {table} WHERE {key} IN {NAMES}"
+        return connection.execute(query, {"names": json.dumps(names)}).fetchall()
+
+    entries = {name: _Entry(*row) for name, *row in select("sra_runs", "run_id", (f.name for f in fields(_Entry)))}
+    inputs = defaultdict(list)
+    for name, *row in select("sample_inputs", "sample_id", (f.name for f in fields(_Input))):
+        inputs[name].append(_Input(*row))
+    return entries, inputs, dict(select("samples", "sample_id", ["updated_at"]))
+
+
+def _save(connection: Connection, entries: Iterable[_Entry], inputs: Mapping[str, list[_Input]], now: float) -> None:
+    names = {"names": json.dumps(list(inputs))}
+    connection.execute(f"DELETE FROM sra_runs WHERE run_id IN {NAMES}", names)
+    connection.execute(f"DELETE FROM sample_inputs WHERE sample_id IN {NAMES}", names)
+    _insert(connection, "sra_runs", [vars(entry) | {"updated_at": now} for entry in entries])
+    _insert(connection, "sample_inputs", [{"sample_id": name, **vars(row)} for name in inputs for row in inputs[name]])
+    connection.execute(
+        f"""
+        DELETE FROM archive_metadata m WHERE sample_id IN {NAMES} AND sample_id IN (SELECT sample_id FROM sample_inputs)
+        AND NOT EXISTS (FROM sample_inputs i WHERE i.sample_id = m.sample_id AND i.run_accession = m.run_accession)
+        """,
+        names,
+    )
+
+
+def _keep_metadata(connection: Connection, samples: Mapping[str, Sequence[RunRecord]]) -> None:
+    """A new value of a run's column replaces the old one."""
+    rows = [
+        {"sample_id": name, "run_accession": run.accession, "key": key, "value": value}
+        for name, runs in samples.items()
+        for run in runs
+        for key, value in run.metadata.items()
+        if value
+    ]
+    if rows:
+        connection.execute("CREATE TEMP TABLE new_metadata AS FROM archive_metadata LIMIT 0")
+        _insert(connection, "new_metadata", rows)
+        connection.execute(
+            """
+            DELETE FROM archive_metadata a USING new_metadata n
+            WHERE a.sample_id = n.sample_id AND a.run_accession = n.run_accession AND a.key = n.key;
+            INSERT INTO archive_metadata SELECT DISTINCT ON (sample_id, run_accession, key) * FROM new_metadata
+            """
+        )
+
+
+def _insert(connection: Connection, table: str, rows: list[dict[str, Any]]) -> None:
+    import pyarrow as pa
+
+    if rows:
+        connection.register("new_rows", pa.Table.from_pylist(rows))
+        connection.execute(f"INSERT INTO {table} BY NAME FROM new_rows")
