@@ -3,7 +3,7 @@
 import json
 import random
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,10 +26,15 @@ _PATIENCE_SECONDS = 600
 def open_duckdb(path: Path, *, write: bool = False, config: Mapping[str, Any] | None = None) -> Connection:
     """Connect, waiting while a program outside our locks, such as a notebook, holds the file."""
     options = {"autoinstall_known_extensions": False, **(config or {})}
+    return patiently(path, lambda: duckdb.connect(path, read_only=not write, config=options))
+
+
+def patiently(path: Path, connect: Callable[[], Connection]) -> Connection:
+    """Call what opens or attaches the database at `path`, until no other program holds it."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while True:
         try:
-            return duckdb.connect(path, read_only=not write, config=options)
+            return connect()
         except duckdb.Error as error:
             if "Could not set lock" not in str(error):
                 raise DamagedFileError(f"{path} cannot be opened as a DuckDB database: {error}") from error
