@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -35,6 +35,12 @@ class EncodedGenome:
     max_depth: int
     blobs: dict[str, bytes]
 
+    @classmethod
+    def of(cls, genome: str, reference_id: str, genes_id: str | None, counts: GenomeCounts) -> Self:
+        positions = np.count_nonzero(counts.depth) + np.count_nonzero(counts.depth[counts.sites] == 0)
+        sizes = int(positions), int(counts.depth.max(initial=0))
+        return cls(genome, reference_id, genes_id, *sizes, codec.encode_counts(counts))
+
 
 @dataclass(frozen=True)
 class Store:
@@ -59,10 +65,8 @@ class Store:
     def encode(self, genome: Genome, counts: GenomeCounts) -> EncodedGenome:
         """Store the genome if it is new, and compress the counts. Threads may do this at once."""
         self.add_genome(genome)
-        positions = np.count_nonzero(counts.depth) + np.count_nonzero(counts.depth[counts.sites] == 0)
         genes_id = None if genome.genes is None else genome.genes.id
-        sizes = int(positions), int(counts.depth.max(initial=0))
-        return EncodedGenome(genome.name, counts.reference.id, genes_id, *sizes, codec.encode_counts(counts))
+        return EncodedGenome.of(genome.name, counts.reference.id, genes_id, counts)
 
     def add_profile(self, sample_id: str, genomes: Iterable[EncodedGenome]) -> ProfileFile:
         """Write a sample's counts, one row group per genome. Nothing reads them until the catalog names the file."""
