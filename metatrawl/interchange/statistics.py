@@ -1,0 +1,123 @@
+"""Imported genome, gene and Sylph tables, brought to the catalog's columns."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path, PurePosixPath
+from statistics import fmean
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from metatrawl.errors import InputError
+from metatrawl.genomes.names import genome_name
+from metatrawl.project.catalog import Connection
+from metatrawl.tables import read_table
+
+Columns = dict[str, list[Any]]
+
+NO_GENOME = "NA"
+_MISSING = {"", "na", "n/a", "null", "none"}
+_SYLPH_ALIASES = {
+    "genome": ["Genome_file", "accession"],
+    "abundance": ["relative_abundance", "Taxonomic_abundance"],
+}
+
+
+def catalog_schemas(connection: Connection) -> dict[str, pa.Schema]:
+    """Of the tables that a sample adds rows to."""
+    tables = ("genome_stats", "gene_stats", "sylph_abundance")
+    return {t: connection.sql(f"SELECT * EXCLUDE sample_id FROM {t} LIMIT 0").to_arrow_table().schema for t in tables}
+
+
+def read_statistics(path: Path, schema: pa.Schema, key: str) -> pa.Table:
+    """Genome statistics (key `genome`) or gene statistics (key `gene`), from Parquet or text."""
+    columns = _read_columns(path, [key], [name for name in schema.names if name != key])
+    try:
+        table = typed_statistics(columns, schema)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    keys = Counter(zip(table["genome"].to_pylist(), table[key].to_pylist(), strict=True))
+    if len(keys) < len(table):
+        raise InputError(f"{path} has more than one row for {keys.most_common(1)[0][0][1]}; give one sample's table")
+    return table
+
+
+def typed_statistics(columns: Columns, schema: pa.Schema) -> pa.Table:
+    """Columns that are absent, and numbers that are not finite, are null: an infinite BER would pass every filter."""
+    height = len(next(iter(columns.values())))
+    arrays = []
+    for field in schema:
+        values = columns.get(field.name, [None] * height)
+        if field.type == pa.string():
+            absent = NO_GENOME if field.name in ("genome", "gene") else None
+            arrays.append([absent if value in (None, "") else str(value) for value in values])
+        else:
+            arrays.append([_number(field.name, value, whole=pa.types.is_integer(field.type)) for value in values])
+    return pa.table(arrays, schema=schema)
+
+
+def read_abundances(path: Path, schema: pa.Schema, genomes: Collection[str]) -> pa.Table:
+    columns = _read_columns(path, ["genome", "abundance"], [], _SYLPH_ALIASES)
+    try:
+        return abundance_table(zip(columns["genome"], columns["abundance"], strict=True), schema, genomes)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def abundance_table(rows: Iterable[tuple[Any, Any]], schema: pa.Schema, genomes: Collection[str]) -> pa.Table:
+    """One row for each genome, named as in `genomes`.
+
+    Sylph repeats a genome when it takes a run's files for several samples. Each row is then an estimate of the
+    same percentage, so they are averaged.
+    """
+    found = defaultdict(list)
+    for name, abundance in rows:
+        if name is not None:
+            found[_genome_name(str(name), genomes)].append(_number("abundance", abundance, whole=False))
+    known = {genome: [value for value in values if value is not None] for genome, values in found.items()}
+    means = [fmean(values) if values else None for values in known.values()]
+    return pa.table({"genome": list(known), "accession": list(known), "abundance": means}, schema=schema)
+
+
+def _genome_name(text: str, genomes: Collection[str]) -> str:
+    file = PurePosixPath(text)
+    return next((name for name in (text, file.name, file.stem) if name in genomes), genome_name(text))
+
+
+def _number(column: str, value: Any, *, whole: bool) -> float | int | None:
+    if value is None or (isinstance(value, str) and value.casefold() in _MISSING):
+        return None
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        raise InputError(f"{column} is {value!r}, which is not a plain number like 1234.5") from None
+    if not math.isfinite(number):
+        return None
+    if whole and not (number.is_integer() and abs(number) < 2**63):
+        raise InputError(f"{column} is {value!r}, which is not a whole number")
+    return int(number) if whole else number
+
+
+def _read_columns(
+    path: Path, required: Sequence[str], optional: Sequence[str], aliases: Mapping[str, Sequence[str]] | None = None
+) -> Columns:
+    with path.open("rb") as file:
+        magic = file.read(4)
+    if magic != b"PAR1":
+        # Sylph leaves an empty file when it finds nothing.
+        rows = read_table(path, required, optional, aliases) if magic else []
+        return {name: [row[name] for row in rows] for name in (*required, *optional)}
+    try:
+        with pq.ParquetFile(path) as parquet:
+            stored = parquet.read(use_threads=False).to_pydict()
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path} is cut short or damaged: {error}") from error
+    columns = {}
+    for name in (*required, *optional):
+        if spelling := next((s for s in (name, *(aliases or {}).get(name, ())) if s in stored), None):
+            columns[name] = stored[spelling]
+        elif name in required:
+            raise InputError(f"{path} has no {name} column")
+    return columns

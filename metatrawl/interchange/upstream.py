@@ -1,0 +1,100 @@
+"""Reading a project database that upstream MetaTrawl wrote. Older ones lack tables and columns, so all goes by name."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from metatrawl.errors import InputError, require_version
+from metatrawl.genomes.reference import BASES
+from metatrawl.interchange.provenance import parse_contract
+from metatrawl.interchange.rows import BITMASK, Observed, join_pieces, read_piece
+from metatrawl.interchange.statistics import Columns
+from metatrawl.project.catalog import Connection, open_duckdb
+from metatrawl.project.profiles import Provenance
+
+_BATCH_ROWS = 1 << 17
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The row ids between which a sample's rows of one genome lie."""
+
+    genome: str
+    first: int
+    last: int
+
+
+class UpstreamProject:
+    """Threads may read at once."""
+
+    def __init__(self, path: Path, connection: Connection) -> None:
+        self.path = path
+        self._connection = connection
+        listed = connection.execute(
+            "SELECT table_name, list(column_name) FROM duckdb_columns() WHERE NOT internal GROUP BY ALL"
+        ).fetchall()
+        self._columns: dict[str, list[str]] = dict(listed)
+        if "project_settings" in self._columns:
+            raise InputError(f"{path} is already a project of this MetaTrawl, and needs no migration")
+        if "sra_runs" not in self._columns:
+            raise InputError(f"{path} is not an upstream MetaTrawl project")
+        metadata, storage = (next(iter(self.rows(table)), {}) for table in ("database_metadata", "profile_storage"))
+        require_version(path, metadata.get("schema_version", 1), 1)
+        require_version(path, storage.get("format_version", 1), 1)
+        self.identity: str = metadata.get("database_uuid") or str(path.resolve())
+        self.mask_min_cov: int | None = storage["min_cov"] if storage.get("mode") == "allele-mask" else None
+
+    def query(self, sql: str, parameters: list[Any] | None = None) -> Columns:
+        with self._connection.cursor() as cursor:
+            return cursor.execute(sql, parameters).to_arrow_table().to_pydict()
+
+    def rows(self, table: str, columns: str = "*") -> list[dict[str, Any]]:
+        found = self.query(f"SELECT {columns} FROM {table}") if table in self._columns else {}
+        return [dict(zip(found, values, strict=True)) for values in zip(*found.values(), strict=True)]
+
+    def of_sample(self, table: str, sample_id: str) -> Columns | None:
+        return self.query(f"FROM {table} WHERE sample_id = ?", [sample_id]) if table in self._columns else None
+
+    def provenances(self) -> dict[str | None, Provenance]:
+        """By sample; under None, that of samples with no record."""
+        texts = {row["contract_id"]: row["parameters_json"] for row in self.rows("profiling_contracts")}
+        contracts = {key: self._provenance(json.loads(text)) for key, text in texts.items()}
+        unknown = self._provenance(None)
+        recorded = self.rows("sample_provenance", "sample_id, contract_id")
+        return {row["sample_id"]: contracts.get(row["contract_id"], unknown) for row in recorded} | {None: unknown}
+
+    def stretches(self) -> dict[str, list[Stretch]]:
+        """By sample. One pass over the largest table saves a search of it for every genome of every sample."""
+        found = defaultdict(list)
+        if "profile_positions" in self._columns:
+            sql = "SELECT sample_id, genome, min(rowid), max(rowid) FROM profile_positions GROUP BY ALL ORDER BY ALL"
+            for sample_id, *stretch in zip(*self.query(sql).values(), strict=True):
+                found[sample_id].append(Stretch(*stretch))
+        return dict(found)
+
+    def positions(self, sample_id: str, stretch: Stretch) -> Observed:
+        names = [name for name in ("chrom", "pos", *BASES, BITMASK) if name in self._columns["profile_positions"]]
+        sql = f"""
+            SELECT {", ".join(names)} FROM profile_positions
+            WHERE rowid BETWEEN ? AND ? AND sample_id = ? AND genome = ?
+        """
+        with self._connection.cursor() as cursor:
+            result = cursor.execute(sql, [stretch.first, stretch.last, sample_id, stretch.genome])
+            return join_pieces([read_piece(batch) for batch in result.to_arrow_reader(_BATCH_ROWS) if len(batch)])
+
+    def _provenance(self, contract: dict[str, Any] | None) -> Provenance:
+        provenance = parse_contract(contract)
+        if self.mask_min_cov is None:
+            return provenance
+        return replace(provenance, counts_kind="alleles", settings=provenance.settings | {"min_cov": self.mask_min_cov})
+
+
+@contextmanager
+def open_upstream(path: Path, spill: Path) -> Iterator[UpstreamProject]:
+    """Read-only. Left to itself, DuckDB would spill beside the file, and fill most of the memory with its pages."""
+    with open_duckdb(path, config={"temp_directory": str(spill), "memory_limit": "2GB"}) as connection:
+        yield UpstreamProject(path, connection)

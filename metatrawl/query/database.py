@@ -1,0 +1,93 @@
+"""The Python API of a project. docs/python-api.md lists the queries and their columns."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from metatrawl.project.catalog import Project, remembered
+from metatrawl.query import listings
+from metatrawl.query.base import Query
+from metatrawl.query.profiles import profile_query
+from metatrawl.query.selection import Selection
+from metatrawl.query.statistics import statistics_query
+
+
+def open_database(path: str | Path) -> "MetaTrawlDatabase":
+    """Open a project for reading. Nothing stays open, so there is nothing to close."""
+    return MetaTrawlDatabase(Project.open(Path(path).expanduser()))
+
+
+@dataclass(frozen=True)
+class MetaTrawlDatabase:
+    project: Project
+
+    @property
+    def path(self) -> Path:
+        return self.project.path
+
+    def metadata(self) -> dict[str, Any]:
+        """The format version, and the folders and settings that the project remembers."""
+        with self.project.read() as connection:
+            return remembered(connection)
+
+    def genomes(self, pattern: str | None = None) -> Query:
+        """The genomes found in any sample. `pattern` is a regular expression that may match anywhere in a name."""
+        return listings.genomes(self.project, pattern)
+
+    def samples(self, pattern: str | None = None, *, complete_only: bool = True) -> Query:
+        """The complete samples; or, without `complete_only`, every run that is not deleted."""
+        return listings.samples(self.project, pattern, complete_only)
+
+    def genome(self, genome: str) -> "GenomeView":
+        return GenomeView(self.project, genome.strip())
+
+    def sample(self, sample_id: str) -> "SampleView":
+        return SampleView(self.project, sample_id.strip())
+
+
+@dataclass(frozen=True)
+class GenomeView:
+    """One genome across samples."""
+
+    project: Project
+    genome: str
+
+    def genome_stats(self) -> Query:
+        return statistics_query(self._select(), "genome_stats")
+
+    def gene_stats(self, gene: str | None = None) -> Query:
+        return statistics_query(self._select(gene), "gene_stats")
+
+    def sylph_abundance(self) -> Query:
+        return statistics_query(self._select(), "sylph_abundance")
+
+    def profiles(self, *, raw: bool = False) -> Query:
+        """Base counts at each covered position. `raw` keeps the counts that the error model would remove."""
+        return profile_query(self._select(), raw)
+
+    def _select(self, gene: str | None = None) -> Selection:
+        return Selection(self.project, genome=self.genome, gene=gene)
+
+
+@dataclass(frozen=True)
+class SampleView:
+    """One sample across genomes."""
+
+    project: Project
+    sample_id: str
+
+    def genome_stats(self, genome: str | None = None) -> Query:
+        return statistics_query(self._select(genome), "genome_stats")
+
+    def gene_stats(self, genome: str | None = None, gene: str | None = None) -> Query:
+        return statistics_query(self._select(genome, gene), "gene_stats")
+
+    def sylph_abundance(self, genome: str | None = None) -> Query:
+        return statistics_query(self._select(genome), "sylph_abundance")
+
+    def profile(self, genome: str | None = None, *, raw: bool = False) -> Query:
+        """Base counts at each covered position. `raw` keeps the counts that the error model would remove."""
+        return profile_query(self._select(genome), raw)
+
+    def _select(self, genome: str | None, gene: str | None = None) -> Selection:
+        return Selection(self.project, self.sample_id, genome, gene)

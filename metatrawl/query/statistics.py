@@ -1,0 +1,34 @@
+"""Genome, gene and Sylph tables, read a page at a time so that the catalog is free in between."""
+
+import json
+from collections.abc import Iterator
+from typing import Literal
+
+import polars as pl
+
+from metatrawl.query.base import Query, Scan
+from metatrawl.query.selection import Selection, read_frame
+
+PAGE_ROWS = 500_000
+_KEYS = ("sample_id", "genome")
+_IN_PAGE = " AND ".join(f"""{key} IN (SELECT unnest(from_json(?, '["VARCHAR"]')))""" for key in _KEYS)
+
+
+def statistics_query(selection: Selection, table: Literal["genome_stats", "gene_stats", "sylph_abundance"]) -> Query:
+    project = selection.project
+    condition, parameters = selection.condition()
+    order = "sample_id, genome, gene" if table == "gene_stats" else "sample_id, genome"
+
+    def pages(scan: Scan) -> Iterator[pl.DataFrame]:
+        sizes = f"SELECT sample_id, genome, count(*) AS _rows FROM {table} WHERE {condition} GROUP BY ALL ORDER BY ALL"
+        parts = read_frame(project, sizes, parameters)
+        if parts.is_empty():
+            selection.warn_of_unknown_names()
+        columns = ", ".join(f'"{name}"' for name in scan.schema)
+        # A selection fixes the sample or the genome, so the two lists name just the page's parts.
+        sql = f"SELECT {columns} FROM {table} WHERE {condition} AND {_IN_PAGE} ORDER BY {order}"
+        for _, page in scan.prune(parts).group_by(pl.col("_rows").cum_sum() // PAGE_ROWS, maintain_order=True):
+            names = [json.dumps(page[column].unique().to_list()) for column in _KEYS]
+            yield read_frame(project, sql, parameters + names)
+
+    return Query(lambda: read_frame(project, f"FROM {table} LIMIT 0").schema, pages)
