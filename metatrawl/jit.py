@@ -22,6 +22,14 @@ def helper(function: Function) -> Function:
 
 
 @intrinsic
+def signed(typing: Any, number: Any) -> Any:
+    """Any integer as an int64. numba's own `int` keeps it unsigned, and mixing the two kinds gives floats."""
+    return numba.int64(number), lambda context, builder, signature, args: context.cast(
+        builder, args[0], number, numba.int64
+    )
+
+
+@intrinsic
 def popcount(typing: Any, word: Any) -> Any:
     """The number of set bits of a 64-bit word."""
     return numba.int64(numba.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
