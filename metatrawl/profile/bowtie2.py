@@ -1,0 +1,85 @@
+"""bowtie2 with its default settings, as upstream runs it. Reads go in and alignments come out through pipes."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pysam
+
+from metatrawl.files import locked
+from metatrawl.genomes.reference import decode_bases
+from metatrawl.profile.bam import alignment_batches
+from metatrawl.profile.counter import Counter
+from metatrawl.profile.target import Target
+from metatrawl.programs import RunProgram
+from metatrawl.reads.batch import FIRST_MATE, Reads
+from metatrawl.reads.survey import ReadSurvey
+
+
+def build_index(target: Target, folder: Path, threads: int, run: RunProgram) -> None:
+    """Into `folder`, unless another sample has done so."""
+    with locked(folder.with_suffix(".lock")):
+        if folder.exists():
+            return
+        with tempfile.TemporaryDirectory(dir=folder.parent) as name:
+            fasta, built = Path(name, "reference.fna"), Path(name, "built")
+            built.mkdir()
+            target.write_fasta(fasta)
+            run(["bowtie2-build", "--threads", str(threads), fasta, built / "index"], log=Path(name, "build.log"))
+            built.rename(folder)
+
+
+def count(
+    batches: Iterable[Reads], counter: Counter, index: Path, scratch: Path, threads: int, run: RunProgram
+) -> None:
+    """The reads pass through our own reader, since bowtie2 would pair mates that are out of step."""
+    with tempfile.TemporaryDirectory(dir=scratch) as name, ThreadPoolExecutor(2) as pool:
+        reads, output = Path(name, "reads.tab6"), Path(name, "alignments.sam")
+        os.mkfifo(reads)
+        os.mkfifo(output)
+        feeding, counting = pool.submit(_feed, batches, reads), pool.submit(_count, output, counter)
+        try:
+            command = ["bowtie2", "--threads", str(threads), "-x", index / "index", "--tab6", reads, "-S", output]
+            run(command, log=Path(name, "bowtie2.log"))
+        finally:
+            _release(feeding, reads, os.O_RDONLY)
+            _release(counting, output, os.O_WRONLY)
+        feeding.result()
+        counting.result()
+
+
+def _release(thread: Future[None], pipe: Path, mode: int) -> None:
+    """Wait for a thread that may still be opening its end of a pipe which bowtie2 never opened."""
+    while wait([thread], timeout=0.05).not_done:
+        with suppress(OSError):
+            os.close(os.open(pipe, mode | os.O_NONBLOCK))
+
+
+def _feed(batches: Iterable[Reads], pipe: Path) -> None:
+    with pipe.open("wb") as file:
+        before = 0
+        for reads in batches:
+            file.writelines(_tab6(reads, before))
+            before += np.count_nonzero(reads.roles != FIRST_MATE)
+
+
+def _tab6(reads: Reads, before: int) -> Iterator[bytes]:
+    """Name, bases and qualities; mates share a line and a name."""
+    letters, scores = decode_bases(reads.bases[: reads.size]), (reads.qualities[: reads.size] + np.uint8(33)).tobytes()
+    name = before
+    for start, length, role in zip(reads.starts.tolist(), reads.lengths.tolist(), reads.roles.tolist(), strict=True):
+        # An empty read would end the line early.
+        bases, qualities = letters[start : start + length] or b"N", scores[start : start + length] or b"!"
+        yield b"%d\t%s\t%s%s" % (name, bases, qualities, b"\t" if role == FIRST_MATE else b"\n")
+        name += role != FIRST_MATE
+
+
+def _count(pipe: Path, counter: Counter) -> None:
+    with pysam.AlignmentFile(str(pipe)) as file:
+        scaffolds = [int(name) for name in file.references]
+        for alignments in alignment_batches(pipe, file, scaffolds, counter.target.axis, ReadSurvey()):
+            counter.add(alignments)

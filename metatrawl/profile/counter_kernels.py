@@ -1,0 +1,135 @@
+"""Alignments to count events, and events to counts.
+
+The counts of an axis of `n` cells are `5 n` signed bytes: first each cell's step in depth from the cell before,
+then each cell's A, C, G and T, of which only bases that differ from the reference are counted. An event is a
+byte's index times two, plus one if it subtracts. A byte that wraps around leaves a carry, so depth has no limit.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from metatrawl.jit import helper, kernel, signed, trailing_zeros
+from metatrawl.profile.alignments import (
+    ADDS_NO_BASES,
+    DELETION,
+    REVERSE,
+    Alignments,
+    bases_used,
+    cells_spanned,
+    is_aligned,
+)
+from metatrawl.reads.batch import NO_CALL, Bytes, Integers
+from metatrawl.simd import WIDTH, at_least, first_bits, prefetch, unequal, without_lowest_bit
+
+_LOOK_AHEAD = 24
+
+
+@helper
+def _settle(bases: Bytes, qualities: Bytes, favoured: int, other: int) -> None:
+    """Leave one of two bases on the same cell, by the rules of samtools."""
+    mine, theirs = signed(qualities[favoured]), signed(qualities[other])
+    if bases[favoured] == bases[other]:
+        qualities[favoured], bases[other] = min(mine + theirs, 200), NO_CALL
+    elif mine >= theirs:
+        qualities[favoured], bases[other] = int(0.8 * mine), NO_CALL
+    else:
+        qualities[other], bases[favoured] = int(0.8 * theirs), NO_CALL
+
+
+@helper
+def _merge_mates(alignments: Alignments, favoured: np.void, other: np.void) -> None:
+    cigars, bases, qualities = alignments.cigars, alignments.bases, alignments.qualities
+    cell, at = favoured["start"], favoured["offset"]
+    for index in range(favoured["cigar_begin"], favoured["cigar_end"]):
+        step = signed(cigars[index])
+        other_cell, other_at = other["start"], other["offset"]
+        for other_index in range(other["cigar_begin"], other["cigar_end"]):
+            other_step = signed(cigars[other_index])
+            end = min(cell + cells_spanned(step), other_cell + cells_spanned(other_step))
+            for shared in range(max(cell, other_cell), end):
+                mine, theirs = at + shared - cell, other_at + shared - other_cell
+                if is_aligned(step & 15) and is_aligned(other_step & 15):
+                    _settle(bases, qualities, mine, theirs)
+                elif is_aligned(step & 15) and other_step & 15 == DELETION:
+                    qualities[mine] = int(0.8 * qualities[mine])
+                elif is_aligned(other_step & 15) and step & 15 == DELETION:
+                    bases[theirs] = NO_CALL
+            other_cell += cells_spanned(other_step)
+            other_at += bases_used(other_step)
+        cell += cells_spanned(step)
+        at += bases_used(step)
+
+
+@kernel
+def merge_overlaps(alignments: Alignments, kept: NDArray[np.bool_]) -> None:
+    """Where kept mates overlap, change their bases and qualities so that the fragment counts once."""
+    records = alignments.records
+    for index in range(len(records)):
+        mate = records[index]["mate"]
+        if mate > index and kept[index] and kept[mate]:
+            one, two = records[index], records[mate]
+            # samtools takes mates in sorted order, forward first on a tie, and favours one by their name.
+            in_order = 2 * one["start"] + (one["flags"] & REVERSE > 0) <= 2 * two["start"] + (
+                two["flags"] & REVERSE > 0
+            )
+            favoured, other = (index, mate) if in_order == (one["name_hash"] & 1 > 0) else (mate, index)
+            _merge_mates(alignments, records[favoured], records[other])
+
+
+@kernel
+def list_events(
+    alignments: Alignments, kept: NDArray[np.bool_], reference: Bytes, min_baseq: int, events: Integers
+) -> int:
+    """Fill `events`, which has room for two per base and one per CIGAR step. Returns how many there are."""
+    records, cigars, bases, qualities = alignments
+    count = 0
+    for number in range(len(records)):
+        record = records[number]
+        if not kept[number] or record["flags"] & ADDS_NO_BASES or record["offset"] < 0:
+            continue
+        cell, at = record["start"], record["offset"]
+        for index in range(record["cigar_begin"], record["cigar_end"]):
+            step = signed(cigars[index])
+            length, previous = step >> 4, np.uint64(0)
+            # One past the end, where the depth steps down.
+            for done in range(0, length + 1 if is_aligned(step & 15) else 0, WIDTH):
+                counted = at_least(qualities, at + done, min_baseq) & ~at_least(bases, at + done, 4)
+                counted &= first_bits(length - done)
+                edges = counted ^ (counted << np.uint64(1) | previous)
+                previous = counted >> np.uint64(63)
+                while edges:
+                    bit = trailing_zeros(edges)
+                    events[count] = 2 * (cell + done + bit) + 1 - signed(counted >> np.uint64(bit) & np.uint64(1))
+                    count += 1
+                    edges = without_lowest_bit(edges)
+                different = counted & unequal(bases, at + done, reference, cell + done)
+                while different:
+                    bit = done + trailing_zeros(different)
+                    events[count] = 2 * (len(reference) + 4 * (cell + bit) + bases[at + bit])
+                    count += 1
+                    different = without_lowest_bit(different)
+            cell += cells_spanned(step)
+            at += bases_used(step)
+    return count
+
+
+@kernel
+def apply_events(counts: NDArray[np.int8], events: Integers) -> int:
+    """Moves the events that wrapped a byte, each now worth 256, to the front. Returns how many those are."""
+    carries = 0
+    for index in range(len(events)):
+        prefetch(counts, events[min(index + _LOOK_AHEAD, len(events) - 1)] >> 1)
+        event = events[index]
+        byte = np.uint64(event >> 1)
+        value = counts[byte] + 1 - 2 * (event & 1)
+        counts[byte] = value
+        if not -128 <= value <= 127:
+            events[carries] = event
+            carries += 1
+    return carries
+
+
+@kernel
+def set_bits(bitmap: Bytes, cells: Integers) -> None:
+    for cell in cells:
+        bitmap[cell >> 3] |= 1 << (cell & 7)

@@ -1,0 +1,100 @@
+"""Running a sample's reads or alignments into a counter, and keeping the index for the next sample."""
+
+import threading
+from contextlib import closing
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+from metatrawl.parallel import consume
+from metatrawl.profile.alignments import PAIRED
+from metatrawl.profile.counter import Counter
+from metatrawl.profile.minimap2 import Minimap2
+from metatrawl.profile.specs import CountSpec, IndexSpec
+from metatrawl.profile.target import Target
+from metatrawl.profile.triage import Triage
+from metatrawl.programs import RunProgram
+from metatrawl.reads.adapters import trim_adapters
+from metatrawl.reads.fastq import TextBatch, text_batches
+from metatrawl.reads.sources import AlignmentFile, ReadFiles
+from metatrawl.reads.survey import ReadSurvey
+from metatrawl.settings import ReadFilters
+
+Mapper = Triage | Minimap2
+
+MAPPED_IDENTITY = 0.9
+"""A read further from the reference counts as unmapped, as it about does with bowtie2, and so vouches for no mate."""
+
+
+class _Mappers:
+    """Indexes that samples are using, and the latest, since the next sample often has the same genomes."""
+
+    def __init__(self) -> None:
+        self._in_use: WeakValueDictionary[tuple[str, str], Mapper] = WeakValueDictionary()
+        self._latest: Mapper | None = None
+        self._building = threading.Lock()
+
+    def get(self, spec: IndexSpec, threads: int) -> Mapper:
+        key = spec.engine, spec.reference.id
+        if mapper := self._in_use.get(key):
+            return mapper
+        with self._building:
+            if not (mapper := self._in_use.get(key)):
+                self._latest = None
+                spec.folder.mkdir(parents=True, exist_ok=True)
+                kind = Triage if spec.engine == "triage" else Minimap2
+                mapper = self._latest = self._in_use[key] = kind(Target.load(spec.reference), spec.folder, threads)
+            return mapper
+
+    def release(self) -> None:
+        self._latest = None
+
+
+mappers = _Mappers()
+
+
+def count(spec: CountSpec, survey: ReadSurvey, threads: int, run: RunProgram) -> Counter:
+    if isinstance(spec.source, AlignmentFile):
+        return _count_alignments(spec, spec.source.path, survey)
+    filters = _fit_to_layout(spec.filters, paired=bool(spec.source.pairs))
+    if spec.index.engine != "bowtie2":
+        return _count_reads(spec.source, mappers.get(spec.index, threads), filters, survey, threads)
+    from metatrawl.profile import bowtie2  # pysam loads only for the engines that need it
+
+    counter = Counter(Target.load(spec.index.reference), filters)
+    bowtie2.build_index(counter.target, spec.index.bowtie2_folder, threads, run)
+    with closing(text_batches(spec.source)) as batches:
+        bowtie2.count(map(survey.read, batches), counter, spec.index.bowtie2_folder, spec.scratch, threads, run)
+    return counter
+
+
+def _fit_to_layout(filters: ReadFilters, paired: bool) -> ReadFilters:
+    return filters if paired else replace(filters, read_inclusion="all-mapped")
+
+
+def _count_reads(files: ReadFiles, mapper: Mapper, filters: ReadFilters, survey: ReadSurvey, threads: int) -> Counter:
+    counter = Counter(mapper.target, filters)
+
+    def work(batch: TextBatch) -> None:
+        reads = survey.read(batch)
+        trim_adapters(reads)
+        for alignments in mapper.align(reads, min(MAPPED_IDENTITY, filters.min_read_ani)):
+            counter.add(alignments)
+
+    with closing(text_batches(files, read_ahead=threads > 1)) as batches:
+        consume(batches, work, threads)
+    return counter
+
+
+def _count_alignments(spec: CountSpec, path: Path, survey: ReadSurvey) -> Counter:
+    from metatrawl.profile import bam
+
+    target = Target.load(spec.index.reference)
+    with bam.open_alignments(path, spec.index.reference.fastas, spec.scratch) as file:
+        scaffolds = bam.match_scaffolds(path, file.header, target)
+        head = list(islice(file, bam.BATCH_RECORDS))
+        counter = Counter(target, _fit_to_layout(spec.filters, any(segment.flag & PAIRED for segment in head)))
+        for alignments in bam.alignment_batches(path, chain(head, file), scaffolds, target.axis, survey):
+            counter.add(alignments)
+    return counter

@@ -1,0 +1,114 @@
+"""minimap2, through mappy, straight into arrays."""
+
+import tempfile
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+import mappy
+import numpy as np
+
+from metatrawl.errors import ToolError
+from metatrawl.genomes.reference import decode_bases
+from metatrawl.profile.alignments import (
+    MAX_FRAGMENT,
+    PAIRED,
+    PROPER_PAIR,
+    RECORD,
+    REVERSE,
+    SECOND,
+    SOFT_CLIP,
+    Alignments,
+    Records,
+    measure_identity,
+    reach_identity,
+)
+from metatrawl.profile.target import Target
+from metatrawl.reads.batch import FIRST_MATE, SECOND_MATE, SINGLE, Integers, Reads
+
+
+class Minimap2:
+    def __init__(self, target: Target, folder: Path, threads: int) -> None:
+        self.target = target
+        self._buffers = threading.local()
+        with tempfile.NamedTemporaryFile(dir=folder, suffix=".fna") as fasta:
+            target.write_fasta(Path(fasta.name))
+            self._aligner = mappy.Aligner(fasta.name, preset="sr", n_threads=threads, max_frag_len=MAX_FRAGMENT)
+        if not self._aligner:
+            raise ToolError(f"minimap2 could not index the reference in {folder}")
+
+    def align(self, reads: Reads, min_identity: float) -> Iterator[Alignments]:
+        yield self.align_some(reads, np.flatnonzero(reads.roles != SECOND_MATE), min_identity)
+
+    def align_some(self, reads: Reads, firsts: Integers, min_identity: float) -> Alignments:
+        """Align the pairs and singles that begin at `firsts`. A read under `min_identity` counts as unmapped."""
+        rows, steps = self._map(reads, firsts)
+        read, scaffold, start, end, strand, query_start, query_end, mapq, step_count = rows.T
+        length, reverse, second = reads.lengths[read], strand < 0, reads.roles[read] == SECOND_MATE
+        # mappy gives a second mate's query range on its reverse complement.
+        left_clip = np.where(reverse != second, length - query_end, query_start)
+        right_clip = length - left_clip - (query_end - query_start)
+
+        records = np.zeros(len(rows), RECORD)
+        records["scaffold"], records["mapq"] = scaffold, mapq
+        records["start"] = self.target.axis.starts[scaffold] + start
+        records["offset"] = np.where(reverse, 2 * reads.size - reads.starts[read] - length, reads.starts[read])
+        records["name_hash"] = reads.name_hashes[read - second]
+        records["flags"] = PAIRED * (reads.roles[read] != SINGLE) | REVERSE * reverse | SECOND * second
+        records["cigar_end"] = np.cumsum(step_count)
+        records["cigar_begin"] = records["cigar_end"] - step_count
+        steps[records["cigar_begin"]] = left_clip << 4 | SOFT_CLIP
+        steps[records["cigar_end"] - 1] = right_clip << 4 | SOFT_CLIP
+        alignments = Alignments(records, steps, reads.bases, reads.qualities)
+        measure_identity(alignments, self.target.axis)
+
+        mapped = reach_identity(records, min_identity)
+        records = records[mapped]
+        _link_mates(records, read[mapped], start[mapped], end[mapped])
+        return alignments._replace(records=records)
+
+    def _map(self, reads: Reads, firsts: Integers) -> tuple[Integers, np.ndarray]:
+        """One row for each read's best alignment, and their CIGAR steps with room for a clip at both ends."""
+        if not hasattr(self._buffers, "own"):
+            self._buffers.own = mappy.ThreadBuffer()
+        align, buffer, bases = self._aligner.map, self._buffers.own, reads.bases
+        seconds = np.where(reads.roles[firsts] == FIRST_MATE, firsts + 1, firsts)
+        ends = reads.starts + reads.lengths
+        spans = np.column_stack([firsts, reads.starts[firsts], ends[firsts], reads.starts[seconds], ends[seconds]])
+        rows: list[int] = []
+        steps: list[int] = []
+        for first, start, end, mate_start, mate_end in spans.tolist():
+            mate = decode_bases(bases[mate_start:mate_end]) if mate_start != start else None
+            best: list[mappy.Alignment | None] = [None, None]
+            for hit in align(decode_bases(bases[start:end]), mate, None, buffer):
+                if hit.is_primary and ((rival := best[hit.read_num - 1]) is None or hit.mlen > rival.mlen):
+                    best[hit.read_num - 1] = hit
+            for read, hit in enumerate(best, first):
+                if hit is not None:
+                    cigar = hit.cigar
+                    rows += (
+                        read,
+                        int(hit.ctg),
+                        hit.r_st,
+                        hit.r_en,
+                        hit.strand,
+                        hit.q_st,
+                        hit.q_en,
+                        hit.mapq,
+                        len(cigar) + 2,
+                    )
+                    steps += 0, *[length << 4 | operation for length, operation in cigar], 0
+        return np.array(rows, np.int64).reshape(-1, 9), np.array(steps, np.uint32)
+
+
+def _link_mates(records: Records, read: Integers, start: Integers, end: Integers) -> None:
+    flags, scaffold = records["flags"], records["scaffold"]
+    first = np.flatnonzero((flags[1:] & SECOND != 0) & (read[1:] == read[:-1] + 1) & (scaffold[1:] == scaffold[:-1]))
+    records["mate_on_scaffold"][first] = records["mate_on_scaffold"][first + 1] = True
+    reverse = flags & REVERSE != 0
+    fragment = np.where(reverse[first], end[first] - start[first + 1], end[first + 1] - start[first])
+    proper = first[(reverse[first] != reverse[first + 1]) & (fragment > 0) & (fragment <= MAX_FRAGMENT)]
+    flags[proper] |= PROPER_PAIR
+    flags[proper + 1] |= PROPER_PAIR
+    records["mate"] = -1
+    records["mate"][proper], records["mate"][proper + 1] = proper + 1, proper

@@ -1,0 +1,51 @@
+"""Bringing stored samples' statistics in line with a changed error model, without their reads."""
+
+from dataclasses import replace
+
+from metatrawl.log import step
+from metatrawl.project.catalog import Connection, Project
+from metatrawl.project.profiles import ProfileFile, ReadTotals, commit_profiles, genome_profiles, parse_provenance
+from metatrawl.settings import ErrorModel
+
+_SPACING = ("reads_mapped", "gap_mean", "gap_std", "fug")
+
+
+def outdated_samples(connection: Connection, error_model: ErrorModel) -> list[str]:
+    """Live samples with raw counts whose statistics come from another model."""
+    rows = connection.execute(
+        """
+        SELECT engine, settings, counts_kind, error_model, list(sample_id)
+        FROM samples JOIN sra_runs r ON r.run_id = sample_id
+        WHERE counts_kind = 'raw' AND r.status = 'complete' GROUP BY ALL
+        """
+    ).fetchall()
+    return sorted(name for *key, names in rows if parse_provenance(*key).error_model != error_model for name in names)
+
+
+def restate(project: Project, error_model: ErrorModel, threads: int) -> int:
+    """Each sample is committed on its own, so an interrupted call resumes. Returns how many there were."""
+    with project.read() as connection:
+        samples = outdated_samples(connection, error_model)
+    for sample_id in samples:
+        with step("restate", sample=sample_id):
+            _restate_sample(project, sample_id, error_model, threads)
+    return len(samples)
+
+
+def _restate_sample(project: Project, sample_id: str, error_model: ErrorModel, threads: int) -> None:
+    from metatrawl.profile.specs import Counted  # a sync with nothing to do never loads NumPy
+    from metatrawl.profile.stages import summarise
+
+    with project.read() as connection:
+
+        def select(columns: str, table: str) -> Connection:
+            return connection.execute(f"SELECT {columns} FROM {table} WHERE sample_id = ?", [sample_id])
+
+        ((path, *key),) = select("profile_file, engine, settings, counts_kind, error_model", "samples").fetchall()
+        totals = ReadTotals(*select("reads_in, reads_mapped, reads_filtered, flags", "samples").fetchall()[0])
+        rows = select(", ".join(("genome", *_SPACING)), "genome_stats").fetchall()
+        abundance = select("* EXCLUDE (sample_id)", "sylph_abundance").to_arrow_table()
+        file = ProfileFile(path, tuple(genome.stored for genome in genome_profiles(connection, sample_id=sample_id)))
+    spacing = {genome: dict(zip(_SPACING, values, strict=True)) for genome, *values in rows}
+    counted = Counted(sample_id, project.store_folder, file, parse_provenance(*key), totals, spacing)
+    commit_profiles(project, [replace(summarise(counted, error_model, threads), sylph_abundance=abundance)])

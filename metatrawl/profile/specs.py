@@ -1,0 +1,46 @@
+"""What the profiling stages take and give. All of it is small, and can be pickled."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from metatrawl.profile.statistics import Statistics
+from metatrawl.profile.target import MappingReference
+from metatrawl.project.profiles import ProfileFile, Provenance, ReadTotals
+from metatrawl.reads.sources import AlignmentFile, ReadFiles
+from metatrawl.settings import Engine, ReadFilters
+
+
+@dataclass(frozen=True)
+class IndexSpec:
+    """`folder` is scratch space that a run's samples share; bowtie2's indexes stay there until it is removed."""
+
+    reference: MappingReference
+    engine: Engine
+    folder: Path
+
+    @property
+    def bowtie2_folder(self) -> Path:
+        return self.folder / f"bowtie2-{self.reference.id}"
+
+
+@dataclass(frozen=True)
+class CountSpec:
+    """`scratch` is the sample's own folder."""
+
+    sample_id: str
+    source: ReadFiles | AlignmentFile
+    index: IndexSpec
+    filters: ReadFilters
+    scratch: Path
+
+
+@dataclass(frozen=True)
+class Counted:
+    """A sample whose raw counts are in the store, with what only the reads could tell about each genome."""
+
+    sample_id: str
+    store: Path
+    file: ProfileFile
+    provenance: Provenance
+    totals: ReadTotals
+    spacing: dict[str, Statistics]

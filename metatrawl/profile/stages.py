@@ -1,0 +1,156 @@
+"""The stages from genomes and reads to a sample that is ready to commit. None opens the catalog."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+import pyarrow as pa
+
+from metatrawl.errors import InputError
+from metatrawl.genomes.parsing import read_genome, read_genomes
+from metatrawl.genomes.reference import Genome, Reference
+from metatrawl.log import event
+from metatrawl.profile import statistics
+from metatrawl.profile.specs import Counted, CountSpec, IndexSpec
+from metatrawl.profile.target import MAX_REFERENCE_BASES, MappingReference, StoredReference, Target
+from metatrawl.programs import RunProgram
+from metatrawl.project.profiles import Provenance, ReadTotals, SampleProfile, StoredGenome
+from metatrawl.reads.sources import AlignmentFile
+from metatrawl.settings import Engine, ErrorModel
+from metatrawl.store.store import EncodedGenome, Store
+
+BAM_ENGINE = "bam"
+"""Recorded for a user's own alignments."""
+
+_INDEX_BYTES_PER_BASE: dict[Engine, float] = {"triage": 10, "minimap2": 7, "bowtie2": 3}
+_COUNT_BYTES_PER_BASE = 5.2
+_THREAD_BYTES = 40_000_000
+
+
+def prepare_fixed_reference(store: Path, fasta: Path, stb: Path, genes: Path | None = None) -> MappingReference:
+    """Stage prepare_profile, for a user's combined reference."""
+    genomes, decoy = read_genomes(fasta, stb, genes)
+    stored = [_keep(Store(store), genome) for genome in genomes]
+    return _combine(store, stored, (fasta,), decoy)
+
+
+def prepare_cached_reference(store: Path, genomes: Iterable[tuple[str, Path, Path | None]]) -> MappingReference:
+    """Stage prepare_profile, for genomes given as name, FASTA file and gene FASTA file. There may be none."""
+    files = sorted(genomes)
+    stamps = [tuple((path.stat().st_mtime_ns, path.stat().st_size) for path in paths if path) for _, *paths in files]
+    stored = [_keep_file(store, *genome, stamp) for genome, stamp in zip(files, stamps, strict=True)]
+    return _combine(store, stored, tuple(fasta for _, fasta, _ in files), None)
+
+
+def build_index(spec: IndexSpec, threads: int, run: RunProgram) -> None:
+    """Stage bowtie_build, for every engine. `count_reads` builds an index that it does not find.
+
+    The embedded engines keep theirs in this process, until one of other genomes is built or `release_index`.
+    """
+    from metatrawl.profile import bowtie2, engines
+
+    if spec.engine != "bowtie2":
+        engines.mappers.get(spec, threads)
+    elif not spec.bowtie2_folder.exists():
+        bowtie2.build_index(Target.load(spec.reference), spec.bowtie2_folder, threads, run)
+
+
+def release_index() -> None:
+    from metatrawl.profile import engines
+
+    engines.mappers.release()
+
+
+def count_reads(spec: CountSpec, threads: int, run: RunProgram) -> Counted:
+    """Stage alignment: map and count, and put the raw counts in the store. With no genomes, nothing is read."""
+    from metatrawl.profile import engines  # numba loads only when there is mapping to do
+    from metatrawl.reads.survey import ReadSurvey
+
+    reference, store = spec.index.reference, Store(spec.index.reference.store)
+    engine = BAM_ENGINE if isinstance(spec.source, AlignmentFile) else spec.index.engine
+    provenance = Provenance(engine, asdict(spec.filters))
+    if not reference.genomes:
+        totals = ReadTotals(reads_mapped=0, reads_filtered=0)
+        return Counted(spec.sample_id, store.folder, store.add_profile(spec.sample_id, []), provenance, totals, {})
+    spec.scratch.mkdir(parents=True, exist_ok=True)
+    survey = ReadSurvey()
+    counter = engines.count(spec, survey, threads, run)
+    if survey.flags:
+        event(logging.WARNING, sample=spec.sample_id, step="alignment", status="warning", flags=",".join(survey.flags))
+    spacing = {}
+
+    def encode(index: int) -> EncodedGenome | None:
+        counts, stored = counter.genome_counts(index), reference.genomes[index]
+        if not counts.depth.any():
+            return None
+        spacing[stored.genome] = statistics.spacing_statistics(counts.reference, counter.read_starts(index))
+        return EncodedGenome.of(stored.genome, stored.reference_id, stored.genes_id, counts)
+
+    with ThreadPoolExecutor(threads) as pool:
+        file = store.add_profile(spec.sample_id, filter(None, pool.map(encode, range(len(reference.genomes)))))
+    totals = ReadTotals(survey.reads_in, counter.reads_mapped, counter.reads_filtered, survey.flags)
+    return Counted(spec.sample_id, store.folder, file, provenance, totals, spacing)
+
+
+def summarise(counted: Counted, error_model: ErrorModel, threads: int) -> SampleProfile:
+    """Stage profile: genome and gene statistics from the stored counts. The caller adds the abundances."""
+    store = Store(counted.store)
+
+    def describe(stored: StoredGenome) -> tuple[dict[str, object], pa.Table | None]:
+        raw = store.counts(str(counted.file.path), stored)
+        filtered = raw.without_errors(error_model)
+        row = statistics.coverage_statistics(raw) | statistics.allele_statistics(filtered)
+        genes = statistics.gene_statistics(raw, filtered, store.genes(stored.genes_id)) if stored.genes_id else None
+        return (
+            {"genome": stored.genome, **row, **counted.spacing[stored.genome]},
+            genes.append_column("genome", pa.repeat(stored.genome, len(genes))) if genes else None,
+        )
+
+    with ThreadPoolExecutor(threads) as pool:
+        described = list(pool.map(describe, counted.file.genomes))
+    gene_tables = [genes for _, genes in described if genes]
+    return SampleProfile(
+        counted.sample_id,
+        counted.file,
+        replace(counted.provenance, error_model=error_model),
+        counted.totals,
+        genome_stats=pa.Table.from_pylist([row for row, _ in described]) if described else None,
+        gene_stats=pa.concat_tables(gene_tables) if gene_tables else None,
+    )
+
+
+@dataclass(frozen=True)
+class MemoryNeed:
+    """In bytes. Samples with the same `MappingReference.id` share the `index`; each needs its own `counts`."""
+
+    index: int
+    counts: int
+
+
+def memory_needed(reference: MappingReference, engine: Engine, threads: int) -> MemoryNeed:
+    counts = _COUNT_BYTES_PER_BASE * reference.length + _THREAD_BYTES * threads
+    return MemoryNeed(int(_INDEX_BYTES_PER_BASE[engine] * reference.length), int(counts))
+
+
+def _keep(store: Store, genome: Genome) -> tuple[StoredReference, int]:
+    store.add_genome(genome)
+    genes_id = None if genome.genes is None else genome.genes.id
+    return StoredReference(genome.name, genome.reference.id, genes_id), len(genome.reference.bases)
+
+
+@lru_cache(maxsize=20_000)
+def _keep_file(store: Path, name: str, fasta: Path, genes: Path | None, stamp: object) -> tuple[StoredReference, int]:
+    """Parsed once for all samples of a run, unless the files change."""
+    return _keep(Store(store), read_genome(name, fasta, genes))
+
+
+def _combine(
+    store: Path, stored: Sequence[tuple[StoredReference, int]], fastas: tuple[Path, ...], decoy: Reference | None
+) -> MappingReference:
+    length = sum(cells for _, cells in stored) + (_keep(Store(store), Genome("", decoy))[1] if decoy else 0)
+    if length > MAX_REFERENCE_BASES:
+        raise InputError(f"{fastas[0]}: a sample's reference may have {MAX_REFERENCE_BASES:,} bases, not {length:,}")
+    return MappingReference(store, tuple(genome for genome, _ in stored), length, fastas, decoy.id if decoy else None)

@@ -1,0 +1,38 @@
+"""The default engine: a compiled kernel places most reads, and minimap2 gets only the doubtful ones."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from metatrawl.profile import triage_kernels as kernels
+from metatrawl.profile.alignments import MATCH, RECORD, Alignments
+from metatrawl.profile.minimap2 import Minimap2
+from metatrawl.profile.seeds import Table, build_table, find_seeds
+from metatrawl.profile.target import Axis, Target
+from metatrawl.reads.batch import Integers, Reads
+
+
+def triage(reads: Reads, axis: Axis, table: Table) -> tuple[Alignments, Integers]:
+    """The clear reads' alignments, and the first read of each doubtful pair or single. Seedless ones are in neither."""
+    count = len(reads.starts)
+    places = np.empty(count * kernels.MAX_PLACES_PER_READ, kernels.PLACE)
+    bounds, repeats = np.zeros(count + 1, np.int64), np.empty(count, np.uint8)
+    kernels.find_places(reads, *find_seeds(reads.bases[: reads.size]), table, places, bounds, repeats)
+    kernels.count_edits(reads, axis.bases, places[: bounds[-1]])
+    records, doubtful = np.empty(count, RECORD), np.empty(count, np.int64)
+    settled, doubts = kernels.settle(reads, axis, places, bounds, repeats, records, doubtful)
+    cigars = (records["span"][:settled] << 4 | MATCH).astype(np.uint32)
+    return Alignments(records[:settled], cigars, reads.bases, reads.qualities), doubtful[:doubts]
+
+
+class Triage:
+    def __init__(self, target: Target, folder: Path, threads: int) -> None:
+        self.target = target
+        self._minimap2 = Minimap2(target, folder, threads)
+        self._table = build_table(target.axis.bases)
+
+    def align(self, reads: Reads, min_identity: float) -> Iterator[Alignments]:
+        clear, doubtful = triage(reads, self.target.axis, self._table)
+        yield clear
+        yield self._minimap2.align_some(reads, doubtful, min_identity)

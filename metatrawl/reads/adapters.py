@@ -1,0 +1,62 @@
+"""Cutting off what a read has sequenced past the end of its fragment, which would count as mismatches."""
+
+import numpy as np
+
+from metatrawl.genomes.reference import encode_bases
+from metatrawl.jit import helper, kernel, trailing_zeros
+from metatrawl.reads.batch import FIRST_MATE, Bytes, Reads, mismatches, occurrences, strand_offset
+from metatrawl.simd import WIDTH, first_bits, without_lowest_bit
+
+ADAPTER_LENGTH = 13
+ADAPTERS = (b"AGATCGGAAGAGC", b"CTGTCTCTTATAC")
+"""How Illumina's TruSeq and Nextera adapters begin."""
+
+SHORTEST_FRAGMENT = 24
+PROBE = 8
+
+_ADAPTER_CODES = np.array(encode_bases(b"".join(ADAPTERS)))
+
+
+@helper
+def _adapter_start(bases: Bytes, start: int, length: int) -> int:
+    places = length - ADAPTER_LENGTH + 1
+    for done in range(0, places, WIDTH):
+        found = occurrences(bases, start + done, _ADAPTER_CODES, 0, ADAPTER_LENGTH)
+        found |= occurrences(bases, start + done, _ADAPTER_CODES, ADAPTER_LENGTH, ADAPTER_LENGTH)
+        found &= first_bits(places - done)
+        if found:
+            return done + trailing_zeros(found)
+    return length
+
+
+@helper
+def _short_fragment(bases: Bytes, first: int, first_length: int, mirrored: int, second_length: int) -> int:
+    """The fragment's length if the first mate begins inside the mirrored second, else 0."""
+    places = second_length - SHORTEST_FRAGMENT + 1 if first_length >= SHORTEST_FRAGMENT else 0
+    for done in range(0, places, WIDTH):
+        # Two probes, so that one sequencing error cannot hide the overlap.
+        found = occurrences(bases, mirrored + done, bases, first, PROBE)
+        found |= occurrences(bases, mirrored + done + PROBE, bases, first + PROBE, PROBE)
+        found &= first_bits(places - done)
+        while found:
+            shift = done + trailing_zeros(found)
+            overlap = min(first_length, second_length - shift)
+            if 10 * mismatches(bases, first, bases, mirrored + shift, overlap) <= overlap:
+                return second_length - shift
+            found = without_lowest_bit(found)
+    return 0
+
+
+@kernel
+def trim_adapters(reads: Reads) -> None:
+    """Shorten reads to where mates are seen to end each other, whatever the adapter, or where a known one begins."""
+    bases, starts, lengths = reads.bases, reads.starts, reads.lengths
+    for read in range(len(starts)):
+        if reads.roles[read] == FIRST_MATE:
+            mate = read + 1
+            mirrored = strand_offset(reads.size, starts[mate], lengths[mate], True)
+            fragment = _short_fragment(bases, starts[read], lengths[read], mirrored, lengths[mate])
+            if fragment:
+                lengths[read] = min(lengths[read], fragment)
+                lengths[mate] = fragment
+        lengths[read] = _adapter_start(bases, starts[read], lengths[read])

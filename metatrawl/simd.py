@@ -1,0 +1,91 @@
+"""Vector operations for kernels. LLVM lowers them to whatever the processor has.
+
+Byte operations work on 64 cells from an index and check no bounds: arrays need that much slack at their end.
+A comparison returns a mask with bit `i` for cell `index + i`.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from metatrawl.jit import helper
+
+WIDTH = 64
+
+
+def _pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any, lanes: int) -> Any:
+    cell = builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+    return builder.bitcast(cell, ir.VectorType(context.get_data_type(array_type.dtype), lanes).as_pointer())
+
+
+def _mask(builder: Any, lanes: Any) -> Any:
+    bits = builder.bitcast(lanes, ir.IntType(lanes.type.count))
+    return bits if lanes.type.count == 64 else builder.zext(bits, ir.IntType(64))
+
+
+def _comparison_with_value(operator: str, lanes: int) -> Any:
+    @intrinsic
+    def compare(typing: Any, array: Any, index: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            cells = builder.load(_pointer(context, builder, array, args[0], args[1], lanes), align=1)
+            narrowed = context.cast(builder, args[2], value, array.dtype)
+            single = builder.insert_element(ir.Constant(cells.type, None), narrowed, ir.IntType(32)(0))
+            spread = builder.shuffle_vector(single, single, ir.Constant(ir.VectorType(ir.IntType(32), lanes), None))
+            return _mask(builder, builder.icmp_unsigned(operator, cells, spread))
+
+        return numba.uint64(array, numba.int64, value), generate
+
+    return compare
+
+
+equal_to = _comparison_with_value("==", WIDTH)
+at_least = _comparison_with_value(">=", WIDTH)
+eight_equal_to = _comparison_with_value("==", 8)
+
+
+@intrinsic
+def unequal(typing: Any, left: Any, left_index: Any, right: Any, right_index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        left_cells = builder.load(_pointer(context, builder, left, args[0], args[1], WIDTH), align=1)
+        right_cells = builder.load(_pointer(context, builder, right, args[2], args[3], WIDTH), align=1)
+        return _mask(builder, builder.icmp_unsigned("!=", left_cells, right_cells))
+
+    return numba.uint64(left, numba.int64, right, numba.int64), generate
+
+
+@intrinsic
+def copy_cells(typing: Any, target: Any, target_index: Any, source: Any, source_index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        cells = builder.load(_pointer(context, builder, source, args[2], args[3], WIDTH), align=1)
+        builder.store(cells, _pointer(context, builder, target, args[0], args[1], WIDTH), align=1)
+
+    return numba.void(target, numba.int64, source, numba.int64), generate
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start to load a cell into the cache. Any index is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        cell = builder.bitcast(_pointer(context, builder, array, args[0], args[1], 1), cgutils.voidptr_t)
+        number = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, number, number, number])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [cell, number(0), number(3), number(1)])
+
+    return numba.void(array, numba.int64), generate
+
+
+@helper
+def first_bits(count: int) -> np.uint64:
+    """A mask of the lowest `count` bits, for any `count` from 0."""
+    return ~np.uint64(0) if count >= WIDTH else (np.uint64(1) << np.uint64(count)) - np.uint64(1)
+
+
+@helper
+def without_lowest_bit(mask: np.uint64) -> np.uint64:
+    return mask & (mask - np.uint64(1))
