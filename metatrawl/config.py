@@ -111,6 +111,7 @@ class WorkflowConfig:
     memory_gb: float | None = None
     scratch_gb: float | None = None
     sample_workers: int | None = None
+    screen_engine: Literal["embedded", "sylph"] = "embedded"
     stages: Stages = Stages()
     profile: ProfileSettings = ProfileSettings()
     matrix_build: BuildSettings = field(default_factory=BuildSettings)
@@ -119,7 +120,7 @@ class WorkflowConfig:
 
     def __post_init__(self) -> None:
         _at_least(1, self, "threads", "sample_workers")
-        _at_least(0, self, "memory_gb", "scratch_gb")
+        _at_least(0.001, self, "memory_gb", "scratch_gb")
 
 
 def load_config(path: Path | None = None, overrides: Mapping[str, Any] | None = None) -> WorkflowConfig:

@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
-import psutil
-
 
 class Stopped(BaseException):
     """The run was interrupted. Not an Exception, so that nothing retries it or takes it for a failed sample."""
@@ -61,6 +59,8 @@ def usable_cores() -> int:
 
 def usable_memory() -> int:
     """Bytes of memory that are free, within the container's or job's limit."""
+    import psutil  # a sync with nothing to do never asks
+
     limits = _cgroup_limits("memory.max") + _cgroup_limits("memory.limit_in_bytes")
     return min([psutil.virtual_memory().available, *(int(limit) for (limit,) in limits)])
 

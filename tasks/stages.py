@@ -16,6 +16,7 @@ import logging
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
@@ -41,6 +42,7 @@ _DOWNLOAD_WORKERS = 4
 # These hold a whole reference in memory and scale to about this many threads, so fewer run at once, on more threads.
 _HEAVY = ("bowtie_build", "alignment", "matrix_compare")
 _HEAVY_THREADS = 8
+_PER_GENOME = ("prodigal", "matrix_build", "matrix_compare")
 
 
 @dataclass(frozen=True)
@@ -67,12 +69,14 @@ class StageRunner:
         # Where the machine itself holds us to the total, light stages may fill the gaps that heavy ones leave.
         self._cpu = self.budget(self.threads + (max(1, self.threads // 4) if self.threads >= cores else 0))
         self._slots = {stage: self.budget(self.workers(stage)) for stage in stages}
-        self._unfinished = 0
+        self._unfinished: set[object] = set()
+        self.stopped = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.stopped = True
         for budget in self._budgets:
             budget.stop()
         self._shell.stop()
@@ -87,16 +91,25 @@ class StageRunner:
         threads_each = settings.threads or (_HEAVY_THREADS if stage in _HEAVY else 1)
         return settings.workers or (_DOWNLOAD_WORKERS if stage in _DOWNLOADS else max(1, self.threads // threads_each))
 
-    def run(self, stage: str, work: Work[Result], *, name: str) -> Result:
-        """Run one job of a stage to its end. `name` is its sample or genome."""
+    def threads_each(self, stage: str, jobs: int = 0) -> int:
+        """The configured threads, or else a fair share while so many jobs are left: one alone gets all."""
+        sharing = max(1, min(self.workers(stage), jobs or len(self._unfinished)))
+        return min(self._settings[stage].threads or max(1, self.threads // sharing), self.threads)
+
+    def run(self, stage: str, work: Work[Result], *, name: str, here: bool = False) -> Result:
+        """Run one job of a stage to its end. `name` is its sample or genome.
+
+        `here` is for work that needs this process's memory, and passes the stage's environment on by itself.
+        """
         retries, attempts = self._retries(stage), count(1)
 
         def attempt() -> Result:
             try:
-                return self._attempt(stage, work)
+                return self._attempt(stage, work, here)
             except Exception as error:
-                if (number := next(attempts)) <= retries.times and may_pass(error):
-                    event(logging.WARNING, name=name, step=stage, status="retry", attempt=number, error=error)
+                if (number := next(attempts)) <= retries.times and may_pass(error) and not self.stopped:
+                    subject = {"genome" if stage in _PER_GENOME else "sample": name}
+                    event(logging.WARNING, **subject, step=stage, status="retry", attempt=number, error=error)
                 raise
 
         if not _within_flow():
@@ -124,23 +137,26 @@ class StageRunner:
         The threads are daemons, unlike an executor's: a compiled stage cannot be interrupted, and must not delay exit.
         """
         ended: SimpleQueue[tuple[Item, Future[Result]]] = SimpleQueue()
+        outcomes: deque[Future[Result]] = deque(Future() for _ in items)
+        self._unfinished.update(outcomes)
 
-        def call(item: Item) -> None:
-            outcome: Future[Result] = Future()
+        def call(item: Item, outcome: Future[Result]) -> None:
             try:
                 outcome.set_result(function(item))
             except BaseException as error:
                 outcome.set_exception(error)
+            self._unfinished.discard(outcome)
             ended.put((item, outcome))
 
-        self._unfinished = len(items)
-        for index in range(len(items) + workers):
-            if index >= workers:
-                finished = ended.get()
-                self._unfinished -= 1
-                yield finished
-            if index < len(items):
-                threading.Thread(target=copy_context().run, args=(call, items[index]), daemon=True).start()
+        try:
+            for index, item in enumerate(items):
+                if index >= workers:
+                    yield ended.get()
+                threading.Thread(target=copy_context().run, args=(call, item, outcomes.popleft()), daemon=True).start()
+            for _ in range(min(workers, len(items))):
+                yield ended.get()
+        finally:
+            self._unfinished.difference_update(outcomes)
 
     def _retries(self, stage: str) -> Retries:
         settings, default = self._settings[stage], Retries(2, 5) if stage in _DOWNLOADS else Retries(1, 0)
@@ -149,16 +165,17 @@ class StageRunner:
             default.delay_seconds if settings.retry_delay_seconds is None else settings.retry_delay_seconds,
         )
 
-    def _attempt(self, stage: str, work: Work[Result]) -> Result:
+    def _attempt(self, stage: str, work: Work[Result], here: bool) -> Result:
         """Slots and threads are held only during an attempt, so a job that waits to retry keeps nobody waiting."""
         settings = self._settings[stage]
         with ExitStack() as held:
             held.enter_context(self._slots[stage].take(1))
-            share = max(1, self.threads // max(1, min(self.workers(stage), self._unfinished)))
-            threads = min(settings.threads or share, self.threads)
+            threads = self.threads_each(stage)
             if stage not in _DOWNLOADS:
-                threads = held.enter_context(self._cpu.take(threads, threads - (0 if settings.threads else share // 4)))
-            if not settings.environment:
+                # Unless the number was configured, starting a few threads short beats leaving the others idle.
+                enough = threads if settings.threads else threads - threads // 4
+                threads = held.enter_context(self._cpu.take(threads, enough))
+            if here or not settings.environment:
                 return work(Allowance(threads, self._shell.run))
             job: Job[Result] = Job(Path(held.enter_context(TemporaryDirectory(prefix="job-", dir=self._job_folder))))
             job.write(work, threads)

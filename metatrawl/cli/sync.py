@@ -1,3 +1,152 @@
+"""The commands that profile samples."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
 import click
 
-COMMANDS: list[click.Command] = []
+from metatrawl.cli import demo, options, status
+from metatrawl.cli.output import print_table
+from metatrawl.cli.running import running_flows
+from metatrawl.settings import Engine
+
+if TYPE_CHECKING:
+    from metatrawl.config import ProfileSettings
+    from metatrawl.flows.plan import Paths, Plan
+    from metatrawl.flows.report import SyncReport
+
+_FILE, _FOLDER = options.ANY_FILE, options.FOLDER
+_NO_EFFECT = "Accepted for upstream's sake; no effect."
+_PROFILING_OPTIONS = [
+    click.option("--cache-dir", type=_FOLDER, help="The shared genome cache. [default: cache, beside the database]"),
+    click.option("--scratch-dir", type=_FOLDER, help="For downloads. [default: scratch, beside the database]"),
+    click.option("--output-dir", type=_FOLDER, help="For ZipStrain bundles. [default: outputs, beside the database]"),
+    click.option("--sylph-db", type=_FILE, help="The sylph database from which each sample's genomes are picked."),
+    click.option("--accessions-dir", type=_FOLDER, help="Holds SAMPLE.accessions.txt files, which replace the screen."),
+    click.option("--reference-genome", type=_FILE, help="One FASTA file for all samples, in place of the screen."),
+    click.option("--reference-stb", type=_FILE, help="Its scaffold-to-genome table."),
+    click.option("--reference-genome-genes", type=_FILE, help="Its genes, as Prodigal's nucleotide FASTA."),
+    options.threads,
+    options.workflow_config,
+    click.option("--alignment-engine", type=click.Choice(get_args(Engine)), help="[default: triage]"),
+    click.option("--null-model-error-rate", type=float, help="The sequencing error rate. [default: 0.001]"),
+    click.option("--null-model-p-threshold", type=float, help="The chance of an error passing. [default: 1e-6]"),
+    click.option("--null-model-type", type=click.Choice(["poisson"]), expose_value=False, help="The only model."),
+    click.option("--null-model-max-total-reads", type=int, expose_value=False, help=_NO_EFFECT),
+    click.option("--backend", expose_value=False, help=_NO_EFFECT),
+    click.option("--allow-incompatible-profiles", is_flag=True, expose_value=False, help=_NO_EFFECT),
+]
+
+
+def _profiling_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_PROFILING_OPTIONS):
+        command = option(command)
+    return command
+
+
+def _flow_arguments(
+    threads: int | None,
+    workflow_config: Path | None,
+    alignment_engine: Engine | None,
+    null_model_error_rate: float | None,
+    null_model_p_threshold: float | None,
+    **paths: Path | None,
+) -> tuple["Paths", tuple["ProfileSettings", Path | None, int | None]]:
+    from metatrawl.config import NullModelSettings, ProfileSettings
+    from metatrawl.flows.plan import Paths
+
+    null_model = NullModelSettings(null_model_error_rate, null_model_p_threshold)
+    profile = ProfileSettings(alignment_engine=alignment_engine, null_model=null_model)
+    return Paths(**paths), (profile, workflow_config, threads)
+
+
+@click.command()
+@options.db
+@_profiling_options
+@click.option("--dry-run", is_flag=True, help="List the work, the download size and the scratch needed; do nothing.")
+@click.option("--reprofile", is_flag=True, help="Also redo samples made with another engine, filters or reference.")
+@click.option("--keep-profile-outputs", is_flag=True, help="Also write each sample's bundle into --output-dir.")
+@click.option("--skip-dependency-check", is_flag=True, help="Do not look for optional programs before starting.")
+def sync_profile(
+    db: Path, dry_run: bool, reprofile: bool, keep_profile_outputs: bool, skip_dependency_check: bool, **flags: Any
+) -> None:
+    """Profile every pending sample, and commit each on its own.
+
+    The project remembers the folders, references and settings, so later syncs need only --db.
+    """
+    from metatrawl.flows.plan import plan_sync, profiling_config
+    from metatrawl.flows.report import SyncReport
+
+    paths, settings = _flow_arguments(**flags)
+    plan = plan_sync(db, paths, profiling_config(*settings), reprofile)
+    if dry_run:
+        _print_forecast(plan)
+    elif not plan.has_work:
+        plan.adopt()
+        _summarise("sync-profile", "imported", SyncReport)
+    else:
+        if plan.samples and not skip_dependency_check:
+            plan.setup.require_programs()
+        with running_flows("metatrawl.flows.sync", "Profiling"):
+            from metatrawl.flows import sync
+
+            run = partial(sync.sync_profile, db, paths, *settings, reprofile, keep_profile_outputs)
+            _summarise("sync-profile", "imported", run)
+
+
+@click.command()
+@options.db
+@click.option("--remaining-csv", type=options.EXISTING_FILE, required=True, help="From `profiles remaining`.")
+@_profiling_options
+def profile_sra(db: Path, remaining_csv: Path, **flags: Any) -> None:
+    """Profile the listed samples into ZipStrain bundles, and leave the project as it is."""
+    from metatrawl.flows.plan import profiling_config, read_setup
+    from metatrawl.flows.report import SyncReport
+    from metatrawl.lists import read_list
+
+    paths, settings = _flow_arguments(**flags)
+    setup = read_setup(db, paths, profiling_config(*settings))
+    samples = [row["run_id"] for row in read_list(remaining_csv, "run_id", ("sample_id", "run", "run_accession"))]
+    if not samples:
+        return _summarise("profile-sra", "completed", SyncReport)
+    setup.require_genomes()
+    setup.require_programs()
+    with running_flows("metatrawl.flows.sync", "Profiling"):
+        from metatrawl.flows import sync
+
+        return _summarise("profile-sra", "completed", partial(sync.profile_sra, db, samples, paths, *settings))
+
+
+def _summarise(command: str, verb: str, run: Callable[[], "SyncReport"]) -> None:
+    from metatrawl.flows.report import SamplesFailedError
+
+    def show(report: "SyncReport") -> None:
+        counts = f"{verb}={len(report.complete)} skipped={len(report.skipped)} failed={len(report.failed)}"
+        restated = f" restated={report.restated}" if report.restated else ""
+        click.echo(f"{command} requested={report.requested} {counts}{restated}")
+
+    try:
+        show(run())
+    except SamplesFailedError as error:
+        show(error.report)
+        raise
+
+
+def _print_forecast(plan: "Plan") -> None:
+    from dataclasses import astuple, fields
+
+    from metatrawl.flows.dry_run import Forecast, forecast, peak_scratch
+
+    plan.warn_of_stale_samples()
+    samples = forecast(plan)
+    print_table([field.name for field in fields(Forecast)], map(astuple, samples))
+    download = sum(sample.download_bytes for sample in samples)
+    click.echo(
+        f"dry-run samples={sum(not sample.reason for sample in samples)} restate={len(plan.to_restate)} "
+        f"download_gb={download / 1e9:.3f} scratch_gb={peak_scratch(samples, plan.setup.sample_workers) / 1e9:.3f}"
+    )
+
+
+COMMANDS: list[click.Command] = [sync_profile, profile_sra, *status.COMMANDS, *demo.COMMANDS]

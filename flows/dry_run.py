@@ -1,0 +1,50 @@
+"""What a sync would do, download and need, found without changing anything."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from metatrawl.archives.reads import plan_reads
+from metatrawl.archives.runs import ArchiveRuns
+from metatrawl.archives.settings import ArchiveSettings
+from metatrawl.errors import MetaTrawlError
+from metatrawl.flows.plan import Plan
+from metatrawl.project.runs import Sample, registered_samples
+from metatrawl.project.states import outcome
+from metatrawl.reads.sources import ReadFiles
+
+_LOOKUPS_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """`source` is ena, sra, fastq or bam; or, for a sample that would not be profiled, its state, with a `reason`."""
+
+    sample_id: str
+    source: str
+    download_bytes: int = 0
+    scratch_bytes: int = 0
+    reason: str | None = None
+
+
+def forecast(plan: Plan) -> list[Forecast]:
+    project = plan.setup.project
+    with project.read() as connection:
+        samples = registered_samples(project, connection, list(plan.samples))
+    with ThreadPoolExecutor(_LOOKUPS_AT_ONCE) as pool:
+        return list(pool.map(lambda sample: _forecast(sample, plan.setup.config.archives), samples))
+
+
+def peak_scratch(forecasts: list[Forecast], sample_workers: int) -> int:
+    """With the largest samples under way together. With less space, samples wait their turn."""
+    return sum(sorted((sample.scratch_bytes for sample in forecasts), reverse=True)[:sample_workers])
+
+
+def _forecast(sample: Sample, archives: ArchiveSettings) -> Forecast:
+    if not isinstance(sample.source, ArchiveRuns):
+        return Forecast(sample.sample_id, "fastq" if isinstance(sample.source, ReadFiles) else "bam")
+    try:
+        reads = plan_reads(sample.source, archives)
+    except MetaTrawlError as error:
+        return Forecast(sample.sample_id, outcome(error)[0], reason=str(error))
+    source = "ena" if all(run.files for run in reads.runs) else "sra"
+    return Forecast(sample.sample_id, source, reads.download_bytes, reads.scratch_bytes)

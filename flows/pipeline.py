@@ -1,0 +1,190 @@
+"""One sample's way from its source to a profile, and what the samples of a run share on that way."""
+
+import shutil
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from metatrawl.archives.runs import ArchiveRuns, RunRecord
+from metatrawl.errors import InputError, ToolError
+from metatrawl.flows.plan import Setup, reference_id
+from metatrawl.flows.scratch import DOWNLOADS, Scratch, size_of
+from metatrawl.genomes.cache import GenomeCache
+from metatrawl.log import step
+from metatrawl.profile.specs import Counted, CountSpec, IndexSpec
+from metatrawl.profile.stages import memory_needed, release_index
+from metatrawl.profile.target import MappingReference
+from metatrawl.project.profiles import SampleProfile
+from metatrawl.project.runs import Sample
+from metatrawl.reads.sources import AlignmentFile, ReadFiles
+from metatrawl.screen.hits import Hit, abundance_table, listed_hits
+from metatrawl.screen.sylph import Screen
+from metatrawl.tasks import profiling as tools
+from metatrawl.tasks.budget import usable_memory
+from metatrawl.tasks.stages import StageRunner
+
+Reads = ReadFiles | AlignmentFile
+OnRuns = Callable[[list[RunRecord]], None]
+"""Is told what the archive says of the runs that are downloaded."""
+
+_BASE_MEMORY = 600_000_000
+_SYLPH_MEMORY_PER_BYTE = 1.2
+
+
+class Pipeline:
+    """Threads may call `profile` at once. Counts are written to the store in the folder `store`."""
+
+    def __init__(self, setup: Setup, runner: StageRunner, scratch: Scratch, store: Path) -> None:
+        self.setup, self.runner, self.scratch, self.store = setup, runner, scratch, store
+        self._cache = GenomeCache(setup.cache_dir)
+        self._annotating: dict[str, threading.Lock] = {}
+        self._disk = runner.budget(scratch.lendable)
+        # A sample keeps its index from the build to the end of its alignment, so by default none is built ahead.
+        self._mapping = runner.budget(runner.workers("alignment") + (setup.config.stages.bowtie_build.workers or 0))
+        self._screen: Screen | None = None
+        self._fixed: IndexSpec | None = None
+        self._fixed_index: list[object] | None = None
+        self._building_fixed = threading.Lock()
+        self.reference_content: dict[str, object] = {}
+
+    @contextmanager
+    def prepared(self, samples: int, folder: Path) -> Iterator[None]:
+        """Load the fixed reference or the sylph database, so that a bad one stops the run before any sample."""
+        setup, config = self.setup, self.setup.config
+        memory = int(config.memory_gb * 1e9 if config.memory_gb else 0.9 * usable_memory()) - _BASE_MEMORY
+        with ExitStack() as held:
+            held.callback(release_index)
+            if setup.reference:
+                self._fixed = IndexSpec(self._prepare_fixed(), setup.method.engine, folder)
+                memory -= memory_needed(self._fixed.reference, setup.method.engine, 0).index * self._shares_index
+            elif setup.sylph_db and config.screen_engine == "embedded":
+                threads = self.runner.threads_each("sylph", samples)
+                self._screen = held.enter_context(Screen(setup.sylph_db, threads, config.stages.sylph.environment))
+                self._screen.screen(ReadFiles())
+                memory -= int(_SYLPH_MEMORY_PER_BYTE * setup.sylph_db.stat().st_size)
+            self._memory = self.runner.budget(max(1, memory))
+            yield
+
+    @contextmanager
+    def profile(self, sample: Sample, on_runs: OnRuns = lambda runs: None) -> Iterator[SampleProfile]:
+        """The sample's scratch is removed after the block, in which the caller keeps the profile."""
+        name = sample.sample_id
+        with ExitStack() as disk, self.scratch.sample_folder(name) as folder:
+            reads = self._reads(sample, folder / DOWNLOADS, disk, on_runs)
+            index, hits = (self._fixed, []) if self._fixed else self._own_reference(name, reads, folder / "work")
+            counted = self._count(CountSpec(name, reads, index, self.setup.method.filters, folder / "work"))
+            with step("profile", sample=name) as details:
+                work = partial(tools.summarise, counted, self.setup.method.error_model)
+                profile = self.runner.run("profile", work, name=name)
+                details["genomes"] = len(profile.file.genomes)
+            made_with = {"reference": self.reference_content["id"]} if self._fixed else {}
+            provenance = replace(profile.provenance, settings=profile.provenance.settings | made_with)
+            yield replace(profile, provenance=provenance, sylph_abundance=abundance_table(hits))
+
+    @property
+    def _shares_index(self) -> bool:
+        """Whether the index lies in this process, and not in bowtie2 or in each alignment job."""
+        return self.setup.method.engine != "bowtie2" and not self.setup.config.stages.alignment.environment
+
+    def _prepare_fixed(self) -> MappingReference:
+        assert self.setup.reference
+        stamp = self.setup.reference.stamp()
+        with step("reference") as details:
+            work = partial(tools.prepare_fixed, self.store, *vars(self.setup.reference).values())
+            reference = self.runner.run("prepare_profile", work, name="reference")
+            details |= {"genomes": len(reference.genomes), "bases": reference.length}
+        genomes = [(genome.genome, genome.reference_id, genome.genes_id) for genome in reference.genomes]
+        self.reference_content = {"stamp": stamp, "id": reference_id(genomes, reference.decoy_id)}
+        return reference
+
+    def _reads(self, sample: Sample, folder: Path, disk: ExitStack, on_runs: OnRuns) -> Reads:
+        source, name, archives = sample.source, sample.sample_id, self.setup.config.archives
+        if not isinstance(source, ArchiveRuns):
+            paths = source.paths if isinstance(source, ReadFiles) else [source.path]
+            if missing := [path for path in paths if not path.exists()]:
+                raise InputError(f"{missing[0]} no longer exists")
+            return source
+        with step("download", sample=name) as details:
+            plan = self.runner.run("sra_download", partial(tools.look_up_runs, source, archives), name=name)
+            on_runs([run.record for run in plan.runs])
+            disk.enter_context(self._disk.take(plan.scratch_bytes))
+            if (needed := plan.download_bytes - size_of(folder)) > (free := shutil.disk_usage(folder.parent).free):
+                raise ToolError(f"{self.scratch.root} has {free / 1e9:.1f} GB free; {name} needs {needed / 1e9:.1f}")
+            reads = self.runner.run("sra_download", partial(tools.download_reads, plan, folder, archives), name=name)
+            details |= {"files": len(reads.paths), "bytes": sum(path.stat().st_size for path in reads.paths)}
+        return reads
+
+    def _own_reference(self, name: str, reads: Reads, folder: Path) -> tuple[IndexSpec, list[Hit]]:
+        with step("sylph", sample=name) as details:
+            hits = self._hits(name, reads, folder)
+            details["genomes"] = len(hits)
+        with step("cache", sample=name) as details:
+            genomes = self._cached(name, [hit.genome for hit in hits])
+            details["accessions"] = len(genomes)
+        work = partial(tools.prepare_cached, self.store, self._cache, genomes)
+        return IndexSpec(self.runner.run("prepare_profile", work, name=name), self.setup.method.engine, folder), hits
+
+    def _hits(self, name: str, reads: Reads, folder: Path) -> list[Hit]:
+        lists, database, screen = self.setup.accessions_dir, self.setup.sylph_db, self._screen
+        if lists and (listed := listed_hits(lists, name)) is not None:
+            return listed
+        if isinstance(reads, AlignmentFile):
+            raise InputError(f"{reads.path} needs its reference: give --reference-genome and --reference-stb")
+        if not database:
+            raise InputError(f"{lists} has no {name}.accessions.txt, and there is no --sylph-db to screen it with")
+        if screen:
+            return self.runner.run("sylph", lambda _: screen.screen(reads), name=name, here=True)
+        return self.runner.run("sylph", partial(tools.run_sylph, database, reads, folder), name=name)
+
+    def _cached(self, name: str, genomes: list[str]) -> list[str]:
+        """Those of the genomes that can be had, each with its genes."""
+        if not all(self._cache.fasta(genome).exists() for genome in genomes):
+            work = partial(tools.download_genomes, self._cache, genomes, self.setup.config.archives)
+            genomes = self.runner.run("genome_download", work, name=name)
+        new = [genome for genome in genomes if not self._cache.is_ready(genome)]
+        for _, outcome in self.runner.each(self._annotate, new, self.runner.workers("prodigal")):
+            outcome.result()
+        return genomes
+
+    def _annotate(self, genome: str) -> None:
+        # The cache has a lock too, but waiting for that would hold threads that could annotate other genomes.
+        with self._annotating.setdefault(genome, threading.Lock()):
+            if not self._cache.is_ready(genome):
+                with step("prodigal", genome=genome):
+                    self.runner.run("prodigal", partial(tools.call_genes, self._cache, genome), name=genome)
+
+    def _count(self, spec: CountSpec) -> Counted:
+        name, index = spec.sample_id, spec.index
+        needs_index = isinstance(spec.source, ReadFiles) and bool(index.reference.genomes)
+        need = memory_needed(index.reference, index.engine, self.runner.threads_each("alignment"))
+        own_index = needs_index and not (self._fixed and self._shares_index)
+        with self._mapping.take(1), self._memory.take(need.counts + need.index * own_index):
+            held = self._index(name, index) if needs_index else []
+            try:
+                with step("alignment", sample=name) as details:
+                    counted = self.runner.run("alignment", partial(tools.align, spec), name=name)
+                    details |= {"reads": counted.totals.reads_in or 0, "mapped": counted.totals.reads_mapped}
+            finally:
+                held.clear()
+        return counted
+
+    def _index(self, name: str, index: IndexSpec) -> list[object]:
+        """Build the index unless the alignment job has to. Returns what keeps it in memory for this sample."""
+        held: list[object] = []
+        if not self._fixed:
+            self._build_index(name, index, held)
+            return held
+        with self._building_fixed:
+            if self._fixed_index is None:
+                self._build_index(name, index, held)
+                self._fixed_index = held
+        return []
+
+    def _build_index(self, name: str, index: IndexSpec, held: list[object]) -> None:
+        if self._shares_index or index.engine == "bowtie2":
+            work = partial(tools.load_index, index, held) if self._shares_index else partial(tools.write_index, index)
+            with step("index", sample=name):
+                self.runner.run("bowtie_build", work, name=name, here=self._shares_index)

@@ -1,0 +1,55 @@
+"""How far a sync has come, and how it ended."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from metatrawl.errors import MetaTrawlError
+
+Progress = Callable[[int, int], None]
+
+_watcher: ContextVar[Progress] = ContextVar("progress", default=lambda done, total: None)
+
+
+@dataclass
+class SyncReport:
+    """`skipped` and `failed` give each sample's reason. Only failed samples are tried again by the next sync."""
+
+    complete: list[str] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)
+    restated: int = 0
+
+    @property
+    def requested(self) -> int:
+        return len(self.complete) + len(self.skipped) + len(self.failed)
+
+
+class SamplesFailedError(MetaTrawlError):
+    """Raised once all other samples are done."""
+
+    def __init__(self, report: SyncReport) -> None:
+        super().__init__(report)
+        self.report = report
+
+    def __str__(self) -> str:
+        sample, reason = min(self.report.failed.items())
+        return (
+            f"{len(self.report.failed)} of {self.report.requested} samples failed; the others are kept, and running "
+            f"the command again retries what is left. {sample}: {reason}"
+        )
+
+
+@contextmanager
+def watched_by(progress: Progress) -> Iterator[None]:
+    """Flows called in the block report their progress. It is no parameter, because Prefect stores those."""
+    token = _watcher.set(progress)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
+
+
+def report_progress(done: int, total: int) -> None:
+    _watcher.get()(done, total)

@@ -1,0 +1,102 @@
+"""Scratch space: folders that are known to be ours before they are removed, and a limit on what they may hold."""
+
+import json
+import shutil
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+from metatrawl.files import file_name, locked
+from metatrawl.log import event
+from metatrawl.tasks.stages import may_pass
+
+DOWNLOADS = "downloads"
+_MARKER = ".metatrawl-scratch"
+_RUN_FOLDER = "metatrawl-run"
+
+
+class Scratch:
+    """A folder is ours if it has our marker, and in use while the marker is locked.
+
+    Nine tenths of the space are lent to samples under way, as `lendable`. The rest may keep failed samples' downloads.
+    """
+
+    def __init__(self, root: Path, project: Path, limit_gb: float | None) -> None:
+        root.mkdir(parents=True, exist_ok=True)
+        space = int(min(0.9 * shutil.disk_usage(root).free, (limit_gb or float("inf")) * 1e9))
+        self.root, self._project = root, str(project)
+        self._keepable = space // 10
+        self.lendable = space - self._keepable
+        self._in_use: set[Path] = set()
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def run_folder(self) -> Iterator[Path]:
+        """For what the samples share. Its end is the run's, and clears what interrupted samples have left."""
+        with self._own(_RUN_FOLDER, None) as folder:
+            try:
+                yield folder
+            finally:
+                shutil.rmtree(folder, ignore_errors=True)
+                for interrupted in list(self._in_use):
+                    self._clear(interrupted, keep_downloads=True)
+
+    @contextmanager
+    def sample_folder(self, sample_id: str) -> Iterator[Path]:
+        """Removed afterwards, but for downloads that another try can go on from."""
+        with self._own(sample_id, sample_id) as folder:
+            self._in_use.add(folder)
+            keep_downloads = False
+            try:
+                yield folder
+            except BaseException as error:
+                keep_downloads = may_pass(error)
+                raise
+            finally:
+                outcome = "kept" if self._clear(folder, keep_downloads) else "removed"
+                shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
+                event(sample=sample_id, step="cleanup", status="done", **{outcome: shown})
+
+    def sweep(self, pending: Collection[str]) -> None:
+        """Remove what killed runs of this project left, unless a pending sample can go on from it."""
+        for marker in self.root.glob(f"*/{_MARKER}"):
+            with suppress(BlockingIOError, FileNotFoundError, PermissionError, ValueError), locked(marker, wait=False):
+                project, sample_id = json.loads(marker.read_text())
+                if project == self._project and sample_id not in pending:
+                    shutil.rmtree(marker.parent)
+
+    @contextmanager
+    def _own(self, name: str, sample_id: str | None) -> Iterator[Path]:
+        """The folder of this name or, if that is someone else's or in use, NAME.1, NAME.2 and so on."""
+        with ExitStack() as held:
+            for number in count():
+                folder = self.root / (file_name(name) + (f".{number}" if number else ""))
+                with suppress(FileExistsError, BlockingIOError):
+                    folder.mkdir(exist_ok=(folder / _MARKER).exists())
+                    held.enter_context(locked(folder / _MARKER, wait=False))
+                    break
+            (folder / _MARKER).write_text(json.dumps([self._project, sample_id]))
+            yield folder
+
+    def _clear(self, folder: Path, keep_downloads: bool) -> bool:
+        """Returns whether downloads were kept."""
+        with self._lock:
+            if folder not in self._in_use:
+                return folder.exists()
+            self._in_use.remove(folder)
+            size = size_of(folder / DOWNLOADS) if keep_downloads else 0
+            kept = 0 < size <= self._keepable
+            self._keepable -= size if kept else 0
+        for path in set(folder.iterdir()) - {folder / DOWNLOADS, folder / _MARKER} if kept else [folder]:
+            shutil.rmtree(path, ignore_errors=True)
+        return kept
+
+
+def size_of(folder: Path) -> int:
+    size = 0
+    for path in folder.rglob("*"):
+        with suppress(FileNotFoundError):  # an interrupted download may still be renaming its file
+            size += path.stat().st_size if path.is_file() else 0
+    return size

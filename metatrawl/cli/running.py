@@ -1,0 +1,45 @@
+"""Running flows from the command line: quietly, with a progress bar, and quick to start and to stop."""
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+
+from metatrawl.cli.output import progress_bar
+
+
+@contextmanager
+def running_flows(module: str, title: str) -> Iterator[None]:
+    """Start the server and, while it starts, import the flows' `module`."""
+    from metatrawl.flows.report import watched_by
+    from metatrawl.flows.server import prefect_server
+
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    with _prompt_exit():
+        gc.disable()  # imports make many objects and no garbage; frozen, they are never walked again
+        with prefect_server():
+            import_module(module)
+            gc.freeze()
+            gc.enable()
+            with progress_bar(title) as progress, watched_by(progress):
+                yield
+
+
+@contextmanager
+def _prompt_exit() -> Iterator[None]:
+    """On Ctrl-C or SIGTERM the block unwinds, which ends its child processes. Then exit without waiting for threads."""
+    received = [signal.SIGINT]
+
+    def interrupt(number: int, _: object) -> None:
+        received.append(signal.Signals(number))
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("Stopped. Finished samples are kept; run the command again to go on.", file=sys.stderr, flush=True)
+        os._exit(128 + received[-1])

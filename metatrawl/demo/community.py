@@ -1,0 +1,108 @@
+"""A simulated community with known strains: genomes with plausible genes, and paired reads of each sample."""
+
+import csv
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from xopen import xopen
+
+from metatrawl.genomes.reference import decode_bases, encode_bases
+
+Bases = NDArray[np.uint8]
+
+# Each species' share of G and C. The last is in no sample: the screen has to leave it out.
+SPECIES = {"species_a": 0.42, "species_b": 0.52, "species_c": 0.6, "species_d": 0.48}
+# The strain of each species that a sample carries.
+STRAINS = {
+    "mother_1": {"species_a": 1, "species_b": 1, "species_c": 1},
+    "infant_1": {"species_a": 1, "species_b": 1, "species_c": 2},
+    "mother_2": {"species_a": 2, "species_b": 2, "species_c": 3},
+    "infant_2": {"species_a": 3, "species_c": 3},
+    "unrelated": {"species_a": 4, "species_b": 3},
+}
+
+_GENOME_LENGTH = 120_000
+_SCAFFOLDS = 2
+_STRAIN_DIVERGENCE = 0.002
+_DEPTHS = (20, 35)
+_READ_LENGTH = 150
+_FRAGMENT_LENGTHS = (220, 460)
+_PHRED, _PHRED_SHARES = np.array([37, 25, 11], np.uint8), (0.93, 0.05, 0.02)
+_STOP_CODONS = (b"TAA", b"TAG", b"TGA")
+
+
+def shared_strains() -> set[tuple[str, str, str]]:
+    """The truth: (species, sample, sample), with the samples in the order of their names."""
+    return {
+        (species, first, second)
+        for first, second in combinations(sorted(STRAINS), 2)
+        for species, _ in STRAINS[first].items() & STRAINS[second].items()
+    }
+
+
+def simulate(folder: Path, seed: int = 0) -> None:
+    """Write genomes/SPECIES.fna, reads/SAMPLE_{1,2}.fastq.gz, the sample sheet reads.csv and truth.csv."""
+    rng = np.random.default_rng(seed)
+    genomes = {species: _genome(gc, rng) for species, gc in SPECIES.items()}
+    for part in ("genomes", "reads"):
+        (folder / part).mkdir(parents=True)
+    for species, bases in genomes.items():
+        scaffolds = enumerate(np.array_split(bases, _SCAFFOLDS), 1)
+        records = (b">%s_scaffold%d\n%s\n" % (species.encode(), n, decode_bases(part)) for n, part in scaffolds)
+        (folder / "genomes" / f"{species}.fna").write_bytes(b"".join(records))
+    carried = sorted({strain for strains in STRAINS.values() for strain in strains.items()})
+    sequences = {strain: _substitute(genomes[strain[0]], _STRAIN_DIVERGENCE, rng) for strain in carried}
+    sheet = [("sample_id", "read_1", "read_2")]
+    for sample, strains in STRAINS.items():
+        pairs = rng.permutation(np.concatenate([_read_pairs(sequences[strain], rng) for strain in strains.items()]))
+        sheet.append((sample, f"reads/{sample}_1.fastq.gz", f"reads/{sample}_2.fastq.gz"))
+        for mate, name in enumerate(sheet[-1][1:]):
+            _write_fastq(folder / name, pairs[:, mate], rng)
+    _write_csv(folder / "reads.csv", sheet)
+    truth = [(sample, *strain) for sample, strains in STRAINS.items() for strain in strains.items()]
+    _write_csv(folder / "truth.csv", [("sample_id", "genome", "strain"), *truth])
+
+
+def _genome(gc: float, rng: np.random.Generator) -> Bases:
+    """Genes on both strands, with a codon usage of their own and a ribosome binding site, between short spacers."""
+    shares = np.array([1 - gc, gc, gc, 1 - gc]) / 2
+    codons = np.array([c for c in np.ndindex(4, 4, 4) if decode_bases(np.array(c, np.uint8)) not in _STOP_CODONS])
+    usage = shares[codons].prod(axis=1) * rng.gamma(2, size=len(codons))
+    parts: list[NDArray] = []
+    while sum(map(len, parts)) < _GENOME_LENGTH:
+        body = rng.choice(codons, rng.integers(100, 550), p=usage / usage.sum()).ravel()
+        leader = [encode_bases(b"AGGAGG"), rng.choice(4, 7, p=shares), encode_bases(b"ATG")]
+        gene = np.concatenate([*leader, body, encode_bases(_STOP_CODONS[rng.integers(3)])])
+        parts += [rng.choice(4, rng.integers(30, 200), p=shares), gene if rng.random() < 0.5 else 3 - gene[::-1]]
+    return np.concatenate(parts).astype(np.uint8)
+
+
+def _substitute(bases: Bases, rate: float | NDArray[np.float64], rng: np.random.Generator) -> Bases:
+    changed, wrong = bases.copy(), rng.random(bases.shape) < rate
+    changed[wrong] = (changed[wrong] + rng.integers(1, 4, wrong.sum())) % 4
+    return changed
+
+
+def _read_pairs(bases: Bases, rng: np.random.Generator) -> Bases:
+    """(pairs, 2, read length), free of errors."""
+    count = int(rng.uniform(*_DEPTHS) * len(bases) / (2 * _READ_LENGTH))
+    lengths = rng.integers(*_FRAGMENT_LENGTHS, count)
+    starts = rng.integers(0, len(bases) - lengths)
+    windows = np.lib.stride_tricks.sliding_window_view(bases, _READ_LENGTH)
+    pairs = np.stack([windows[starts], 3 - windows[starts + lengths - _READ_LENGTH][:, ::-1]], axis=1)
+    return np.where(rng.random((count, 1, 1)) < 0.5, pairs, pairs[:, ::-1])
+
+
+def _write_fastq(path: Path, reads: Bases, rng: np.random.Generator) -> None:
+    levels = rng.choice(len(_PHRED), reads.shape, p=_PHRED_SHARES)
+    reads = _substitute(reads, (10 ** (_PHRED / -10))[levels], rng)
+    records = enumerate(zip(reads, (_PHRED + 33)[levels], strict=True))
+    with xopen(path, "wb", compresslevel=1, threads=0) as file:
+        file.write(b"".join(b"@read%d\n%s\n+\n%s\n" % (n, decode_bases(r), q.tobytes()) for n, (r, q) in records))
+
+
+def _write_csv(path: Path, rows: list) -> None:
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
