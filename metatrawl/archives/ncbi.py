@@ -50,10 +50,11 @@ def _download_or_substitute(datasets: "_Datasets", accession: str) -> Assembly |
     if record and (assembly := _download_listed(datasets, accession, record)):
         return assembly
     # GenBank's and RefSeq's copies share their number, but not always their version.
-    twins = datasets.records({"GCF": "GCA", "GCA": "GCF"}[accession[:3]] + accession[3:].partition(".")[0])
-    paired = record.get("paired_accession") if record else None
-    for twin in twins:
-        pairs_up = twin["accession"] == paired or twin.get("paired_accession") == accession
+    namesake = {"GCF": "GCA", "GCA": "GCF"}[accession[:3]] + accession[3:]
+    paired = (record or {}).get("paired_accession")
+    for twin in datasets.records(namesake.partition(".")[0]):
+        its_pair = twin.get("paired_accession")
+        pairs_up = its_pair == accession or twin["accession"] == (paired or (None if its_pair else namesake))
         if pairs_up and (assembly := _download_listed(datasets, twin["accession"], twin)):
             return replace(assembly, accession=accession, substitute=twin["accession"])
     return None

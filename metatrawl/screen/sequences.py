@@ -2,21 +2,18 @@
 
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, repeat, zip_longest
-from operator import attrgetter
-from os import PathLike
+from itertools import chain, islice, repeat, zip_longest
+from lzma import LZMAError
+from pathlib import Path
 
 import dnaio
-from isal import igzip_lib
-
-from metatrawl.errors import InputError
-
-File = str | PathLike[str]
+from isal.isal_zlib import error as IsalError
+from xopen import xopen
 
 _NO_MATE = "N"
 
 
-def read_pairs(pairs: Iterable[Sequence[File]], singles: Iterable[File]) -> Iterator[tuple[str, str]]:
+def read_pairs(pairs: Iterable[Sequence[Path | str]], singles: Iterable[Path | str]) -> Iterator[tuple[str, ...]]:
     """A read without a mate gets one too short to hold a k-mer.
 
     Sylph uses pairing only to find duplicates, so mates that are out of step do no harm.
@@ -26,11 +23,25 @@ def read_pairs(pairs: Iterable[Sequence[File]], singles: Iterable[File]) -> Iter
     return chain.from_iterable(chain(paired, unpaired))
 
 
-def _sequences(file: File) -> Iterator[str]:
+def _sequences(path: Path | str) -> Iterator[str]:
+    """dnaio starts at once, but is stricter than the mapper's reader, which has the last word on a doubtful file."""
+    done = 0
     try:
-        with dnaio.open(file, open_threads=0) as records:
-            yield from map(attrgetter("sequence"), records)
-    except (OSError, EOFError, zlib.error, igzip_lib.IsalError) as error:
-        raise InputError(f"{file} is missing, cut short or damaged: {error}") from error
-    except (dnaio.FileFormatError, dnaio.UnknownFileFormat) as error:
-        raise InputError(f"{file} is not sound FASTQ: {error}") from error
+        with xopen(path, "rb", threads=0) as file:
+            for record in dnaio.FastqReader(file):
+                yield record.sequence
+                done += 1
+    except (dnaio.FileFormatError, ValueError, OSError, EOFError, IsalError, LZMAError, zlib.error):
+        yield from islice(_sequences_as_mapped(Path(path)), done, None)
+
+
+def _sequences_as_mapped(path: Path) -> Iterator[str]:
+    from metatrawl.reads.fastq import text_batches
+    from metatrawl.reads.fastq_kernels import LENGTH, SEQUENCE
+    from metatrawl.reads.sources import ReadFiles
+
+    for batch in text_batches(ReadFiles(singles=(path,))):
+        text = batch.first.text.tobytes().decode("latin-1")
+        yield from (
+            text[start : start + length] for start, length in batch.first.records[:, [SEQUENCE, LENGTH]].tolist()
+        )

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -12,16 +13,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+from metatrawl import errors
 from metatrawl.errors import InputError, ToolError
 from metatrawl.reads.sources import ReadFiles
 from metatrawl.screen.hits import Hit, merge_hits
 
 
 class Screen:
-    """A context manager whose `screen` any number of threads may call.
+    """A context manager whose `screen` any number of threads may call at once.
 
-    One child process loads the database, at the first call and again if it dies. Each sample is sketched in a
-    child of its own, which never loads it. `threads` search the database; `env` is added to the children's.
+    One child process loads the database, at the first call and again if it dies. Each sample is screened in a fork
+    of it, where `threads` search the database. `env` is added to the child's environment.
     """
 
     def __init__(self, database: Path, threads: int = 1, env: Mapping[str, str] | None = None) -> None:
@@ -30,86 +32,99 @@ class Screen:
         self._database = database
         self._env = {**os.environ, "RAYON_NUM_THREADS": str(threads), **(env or {})}
         self._lock = threading.Lock()
-        self._children: set[_Child] = set()
-        self._profiler: _Child | None = None
-        self._sketching: dict[str, int] = {}
+        self._worker: _Worker | None = None
+        self._closed = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for child in list(self._children):
-            self._stop(child)
+        """Screens that are still running end with a ToolError."""
+        self._closed = True
+        if self._worker:
+            self._worker.stop()
 
-    def screen(self, reads: ReadFiles, scratch: Path | None = None) -> list[Hit]:
-        """Bad files raise InputError, and a child that dies ToolError. The sketch is kept in `scratch` meanwhile."""
+    def screen(self, reads: ReadFiles) -> list[Hit]:
+        """Bad reads or a bad database raise InputError, and a process that dies raises ToolError."""
         with self._lock:
-            self._loaded()
-        if scratch:
-            scratch.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=scratch) as folder:
-            sketch = Path(folder, "sample.sylsp")
-            sketcher = self._start("Sketching the reads", "A deep sample needs a few GB of memory.")
-            try:
-                sketcher.call("sketch", pairs=reads.pairs, singles=reads.singles, output=sketch, **self._sketching)
-            finally:
-                self._stop(sketcher)
-            with self._lock:
-                return merge_hits(self._loaded().call("profile", sketch=sketch))
+            if self._closed:
+                raise ToolError("The screen was stopped")
+            if self._worker is None or self._worker.process.poll() is not None:
+                self._worker = self._load()
+            worker = self._worker
+        return merge_hits(worker.screen(reads))
 
-    def _loaded(self) -> "_Child":
-        if self._profiler is None or self._profiler.process.poll() is not None:
-            gigabytes = self._database.stat().st_size * 1.2 / 1e9
-            need = f"This database needs about {gigabytes:.1f} GB of memory; one made with -c 1000 needs less."
-            child = self._start(f"Screening against {self._database}", need)
-            try:
-                self._sketching = child.call("load", database=self._database)
-            except BaseException:
-                self._stop(child)
-                raise
-            self._profiler = child
-        return self._profiler
-
-    def _start(self, work: str, memory_advice: str) -> "_Child":
-        child = _Child(work, memory_advice, self._env)
-        self._children.add(child)
-        return child
-
-    def _stop(self, child: "_Child") -> None:
-        self._children.discard(child)
-        child.stop()
+    def _load(self) -> "_Worker":
+        if self._worker:
+            self._worker.stop()
+        self._worker = _Worker(self._database, self._env)
+        try:
+            self._worker.receive(self._worker.control)
+        except BaseException:
+            self._worker.stop()
+            raise
+        return self._worker
 
 
-class _Child:
-    def __init__(self, work: str, memory_advice: str, env: Mapping[str, str]) -> None:
-        self.work, self.memory_advice = work, memory_advice
-        self.stderr = tempfile.TemporaryFile()  # noqa: SIM115 (closed by stop)
-        command = [sys.executable, "-P", "-m", "metatrawl.screen.worker"]
-        self.process = subprocess.Popen(
-            command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.stderr, env=env
+class _Worker:
+    """Our side of metatrawl.screen.worker."""
+
+    def __init__(self, database: Path, env: Mapping[str, str]) -> None:
+        self._database = database
+        self._stopping = threading.Lock()
+        self._stderr = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed by stop)
+        self.control, theirs = socket.socketpair()
+        with theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "metatrawl.screen.worker", str(database), str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                stderr=self._stderr,
+                pass_fds=[theirs.fileno()],
+                env=env,
+                process_group=0,
+            )
+
+    def screen(self, reads: ReadFiles) -> list[tuple[str, float, float]]:
+        request = json.dumps(
+            {"pairs": reads.pairs, "singles": reads.singles}, default=lambda path: str(path.absolute())
         )
+        line, theirs = socket.socketpair()
+        with line:
+            with suppress(OSError):  # a dead worker, of which `receive` tells
+                with theirs:
+                    socket.send_fds(self.control, [b"."], [theirs.fileno()])
+                line.sendall(request.encode() + b"\n")
+            return self.receive(line)
 
-    def call(self, method: str, **arguments: object) -> Any:
-        assert self.process.stdin and self.process.stdout
-        with suppress(BrokenPipeError):
-            self.process.stdin.write(json.dumps([method, arguments], default=str).encode() + b"\n")
-        if not (line := self.process.stdout.readline()).endswith(b"\n"):
-            raise ToolError(self._cause_of_death())
-        reply = json.loads(line)
-        if "input_error" in reply:
-            raise InputError(reply["input_error"])
-        return reply["result"]
+    def receive(self, line: socket.socket) -> Any:
+        reply = {}
+        with suppress(ConnectionError, ValueError), line.makefile("rb") as replies:
+            reply = json.loads(replies.readline())
+        if "result" in reply:
+            return reply["result"]
+        if "error" in reply:
+            raise getattr(errors, reply["error"])(reply["message"])
+        raise ToolError(self._cause_of_death(reply["status"] if reply else self.process.wait()))
 
     def stop(self) -> None:
-        with self.process, self.stderr:
-            self.process.kill()
+        with self._stopping, self.control, self._stderr:
+            if self.process.poll() is None:
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
 
-    def _cause_of_death(self) -> str:
-        status = self.process.wait()
+    def _cause_of_death(self, status: int) -> str:
+        subject = f"The screen against {self._database}"
+        with self._stopping:
+            if self._stderr.closed:
+                return f"{subject} was stopped"
+            self._stderr.seek(0)
+            said = " ".join(self._stderr.read().decode(errors="replace").split())[-500:]
         if status == -signal.SIGKILL:
-            return f"{self.work} was killed, most likely for lack of memory. {self.memory_advice}"
-        self.stderr.seek(0)
-        said = " ".join(self.stderr.read().decode(errors="replace").split())[-500:]
+            gigabytes = self._database.stat().st_size * 1.2 / 1e9
+            return (
+                f"{subject} was killed, most likely for lack of memory. The database needs about {gigabytes:.1f} GB, "
+                "and a deep sample a few more. Lower [stages.sylph] workers, or use a database made with -c 1000."
+            )
         ending = f"signal {-status}" if status < 0 else f"status {status}"
-        causes = "memory or disk ran out, or the database is damaged or was sketched with --disable-profiling"
-        return f"{self.work} ended with {ending}. Likely causes: {causes}. {said}".strip()
+        causes = "memory ran out, or the database is damaged or was sketched with --disable-profiling"
+        return f"{subject} ended with {ending}. Likely causes: {causes}. {said}".strip()

@@ -1,56 +1,91 @@
-"""The child processes of a screen. pysylph holds the GIL and can end its process, so it never runs in ours.
+"""The process that holds a sylph database. pysylph keeps the GIL and can end its process, so it never runs in ours.
 
-A child answers each line of JSON on stdin with one on stdout, and ends with its stdin. Imports stay light.
+It ends with the socket that it is given. Each socket sent over that one brings a sample's files as a line of JSON, and
+gets a line back from a fork, which shares the database's memory. Imports stay light.
 """
 
 import json
+import multiprocessing
+import socket
 import sys
+from contextlib import suppress
 from itertools import tee
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
 from operator import itemgetter
 from typing import Any
 
 import pysylph
 
-from metatrawl.errors import InputError
+from metatrawl.errors import InputError, MetaTrawlError
+from metatrawl.screen.sequences import read_pairs
 
 
-class Worker:
-    profiler: pysylph.Profiler
-
-    def load(self, database: str) -> dict[str, int]:
-        """Returns how samples must be sketched for this database."""
+class Sylph:
+    def __init__(self, database: str) -> None:
         try:
             genomes = pysylph.Database.load(database)
         except (OSError, ValueError) as error:
             raise InputError(f"{database} is cut short or not a sylph database: {error}") from error
         if len(k := {genome.k for genome in genomes}) != 1:
             raise InputError(f"{database} holds {'genomes sketched with different k' if k else 'no genomes'}")
-        self.profiler = pysylph.Profiler(genomes, minimum_ani=None, seq_id=None)
-        return {"c": min(genome.c for genome in genomes), "k": k.pop()}
+        self._sketcher = pysylph.Sketcher(c=min(genome.c for genome in genomes), k=k.pop())
+        self._profiler = pysylph.Profiler(genomes, minimum_ani=None, seq_id=None)
 
-    def sketch(self, pairs: list[list[str]], singles: list[str], output: str, c: int, k: "pysylph.lib.K") -> None:
-        from metatrawl.screen.sequences import read_pairs
-
+    def screen(self, pairs: list[list[str]], singles: list[str]) -> list[tuple[str, float, float]]:
         first, second = tee(read_pairs(pairs, singles))
-        sketch = pysylph.Sketcher(c=c, k=k).sketch_paired(
-            "sample", map(itemgetter(0), first), map(itemgetter(1), second)
-        )
-        sketch.dump(output)
-
-    def profile(self, sketch: str) -> list[tuple[str, float, float]]:
-        hits = self.profiler.profile(pysylph.SampleSketch.load(sketch))
+        sketch = self._sketcher.sketch_paired("sample", map(itemgetter(0), first), map(itemgetter(1), second))
+        hits = self._profiler.profile(sketch)
         return [(hit.genome_sketch.name, hit.taxonomic_abundance, hit.coverage) for hit in hits]
 
 
+def _send(line: socket.socket, **reply: Any) -> None:
+    line.sendall(json.dumps(reply).encode() + b"\n")
+
+
+def _send_error(line: socket.socket, error: MetaTrawlError) -> None:
+    _send(line, error=type(error).__name__, message=str(error))
+
+
+def _answer(sylph: Sylph, line: socket.socket, inherited: list[socket.socket]) -> None:
+    # Left open here, these would hide the death of their own process.
+    for other in inherited:
+        other.close()
+    try:
+        _send(line, result=sylph.screen(**json.loads(line.makefile("rb").readline())))
+    except MetaTrawlError as error:
+        _send_error(line, error)
+
+
+def _serve(sylph: Sylph, control: socket.socket) -> None:
+    forks: dict[Any, tuple[BaseProcess, socket.socket]] = {}
+    while True:
+        for ready in wait([control, *forks]):
+            if ready is not control:
+                process, line = forks.pop(ready)
+                process.join()
+                with line, suppress(ConnectionError):
+                    _send(line, status=process.exitcode)
+            elif descriptors := socket.recv_fds(control, 1, 1)[1]:
+                line, others = socket.socket(fileno=descriptors[0]), [control, *(line for _, line in forks.values())]
+                process = multiprocessing.get_context("fork").Process(target=_answer, args=(sylph, line, others))
+                process.start()
+                forks[process.sentinel] = process, line
+            else:
+                return
+
+
 def main() -> None:
-    worker = Worker()
-    for line in sys.stdin:
-        method, arguments = json.loads(line)
-        try:
-            reply: dict[str, Any] = {"result": getattr(worker, method)(**arguments)}
-        except InputError as error:
-            reply = {"input_error": str(error)}
-        print(json.dumps(reply), flush=True)
+    control = socket.socket(fileno=int(sys.argv[2]))
+    try:
+        sylph = Sylph(sys.argv[1])
+        _send(control, result="loaded")
+        _serve(sylph, control)
+    except MetaTrawlError as error:
+        _send_error(control, error)
+    finally:
+        for fork in multiprocessing.active_children():
+            fork.kill()
 
 
 if __name__ == "__main__":
