@@ -185,7 +185,9 @@ class _Handler(BaseHTTPRequestHandler):
         fault = standin.receive(kind, self.path, {name.lower(): value for name, value in self.headers.items()})
         if fault == "drop":
             return
-        if fault == "html" or (fault or "").isdigit():
+        if fault == "204":
+            self.send(204, b"", None)
+        elif fault == "html" or (fault or "").isdigit():
             headers = {"Content-Type": "text/html"} | ({"Retry-After": standin.retry_after} if fault == "429" else {})
             self.send(200 if fault == "html" else int(fault), b"<html><body>Sorry!</body></html>", None, headers)
         elif genomes:

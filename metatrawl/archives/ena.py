@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode, urlsplit
 
 from metatrawl.archives.download import RemoteFile
-from metatrawl.archives.http import Client, PassingError, RefusedError
+from metatrawl.archives.http import Client, PassingError
 from metatrawl.archives.runs import RUN, RunRecord
 from metatrawl.archives.settings import ArchiveSettings
 from metatrawl.errors import InputError
@@ -30,12 +30,7 @@ def ena_client(settings: ArchiveSettings) -> Client:
 def find_runs(accession: str, settings: ArchiveSettings) -> list[RunRecord]:
     """The runs of a run, experiment, sample, study or project. Empty if ENA does not know it."""
     query = urlencode({"accession": accession.upper(), "result": "read_run", "fields": ",".join(_FIELDS)})
-    try:
-        return ena_client(settings).report(f"{settings.ena_url.rstrip('/')}/filereport?{query}", _parse_report)
-    except RefusedError as error:
-        if error.status == 400:
-            return []
-        raise
+    return ena_client(settings).report(f"{settings.ena_url.rstrip('/')}/filereport?{query}", _parse_report)
 
 
 def expand_accessions(accessions: Sequence[str], settings: ArchiveSettings) -> list[RunRecord]:

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
+from http import HTTPStatus
 from typing import TypeVar
 from urllib.parse import urlsplit
 
@@ -91,7 +92,7 @@ class Client:
             pace.pause(min(_retry_after(error), _LONGEST_RETRY_AFTER_SECONDS))
             if error.code in (408, 425, 429) or error.code >= 500:
                 raise PassingError(str(error)) from error
-            raise RefusedError(f"{url}: {error}", error.code) from error
+            raise RefusedError(f"{_brief(url)}: {error}", error.code) from error
         except _NETWORK_ERRORS as error:
             raise PassingError(f"{type(error).__name__}: {error}") from error
 
@@ -104,8 +105,8 @@ class Client:
             except PassingError as error:
                 failures, best = (0, reached) if (reached := progress()) > best else (failures + 1, best)
                 if failures >= self.settings.attempts:
-                    raise ToolError(f"{url} failed {failures} times, at last with: {error}") from error
-                event(logging.WARNING, step="request", status="retry", url=url.partition("?")[0], cause=error)
+                    raise ToolError(f"{_brief(url)} failed {failures} times, at last with: {error}") from error
+                event(logging.WARNING, step="request", status="retry", url=_brief(url), cause=error)
                 self.back_off(failures)
 
     def back_off(self, failures: int) -> None:
@@ -113,17 +114,26 @@ class Client:
         time.sleep(wait * random.uniform(0.75, 1.25))
 
     def report(self, url: str, parse: Callable[[bytes], list[Result]]) -> list[Result]:
-        """The records of a reply. Both archives at times report nothing by mistake, so that is asked again."""
+        """The records of a reply; a 400 has none. Archives at times report nothing by mistake, so we ask again."""
 
         def attempt() -> list[Result]:
-            with self.open(url) as response:
-                return parse(response.read())
+            try:
+                with self.open(url) as response:
+                    return parse(response.read())
+            except RefusedError as error:
+                if error.status != HTTPStatus.BAD_REQUEST:
+                    raise
+                return []
 
         for _ in range(_EMPTY_REPLIES_TO_BELIEVE - 1):
             if records := self.retrying(url, attempt):
                 return records
             self.back_off(1)
         return self.retrying(url, attempt)
+
+
+def _brief(url: str) -> str:
+    return url.partition("&")[0]
 
 
 def _retry_after(error: urllib.error.HTTPError) -> float:

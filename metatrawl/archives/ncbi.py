@@ -82,12 +82,7 @@ class _Datasets:
     def records(self, accession: str) -> list[dict[str, Any]]:
         """The reports of an accession, replaced and suppressed ones too. Without a version, of all its versions."""
         url = f"{self.root}/{accession}/dataset_report?filters.assembly_version=all_assemblies"
-        try:
-            records = self.client.report(url, _parse_reports)
-        except RefusedError as error:
-            if error.status not in _NO_SUCH_RECORD:
-                raise
-            return []
+        records = self.client.report(url, _parse_reports)
         return [record for record in records if _is_version_of(record["accession"], accession)]
 
     def download(self, accessions: Sequence[str], tries: int) -> Iterator[Assembly]:

@@ -107,10 +107,12 @@ class _Worker:
         raise ToolError(self._cause_of_death(reply["status"] if reply else self.process.wait()))
 
     def stop(self) -> None:
-        with self._stopping, self.control, self._stderr:
+        with self._stopping:
             if self.process.poll() is None:
                 os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
+            self.control.close()
+            self._stderr.close()
 
     def _cause_of_death(self, status: int) -> str:
         subject = f"The screen against {self._database}"

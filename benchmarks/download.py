@@ -1,0 +1,62 @@
+"""Downloading a run from a stand-in for ENA on loopback: ours, md5 included, against curl with and without md5sum."""
+
+import argparse
+import os
+import sys
+
+from harness import ROOT, Bench, header, measure, row
+
+sys.path.insert(0, str(ROOT / "tests"))
+from standin import StandIn
+
+OURS = """
+import sys
+from pathlib import Path
+from metatrawl.archives.reads import fetch_reads, plan_reads
+from metatrawl.archives.runs import ArchiveRuns
+from metatrawl.archives.settings import ArchiveSettings
+
+settings = ArchiveSettings(ena_url=sys.argv[1], sra_toolkit=False)
+fetch_reads(plan_reads(ArchiveRuns((sys.argv[2],)), settings), Path.cwd(), settings, None)
+"""
+
+
+def commands(archive, accession):
+    """curl fetches mates side by side, as we do, and md5sum checks them side by side."""
+    urls = " ".join(f"http://{url}" for url in archive.runs[accession]["fastq_ftp"].split(";"))
+    curl = f"curl --silent --fail --parallel --parallel-immediate --remote-name-all {urls}"
+    return {
+        "ours": [sys.executable, "-c", OURS, archive.settings().ena_url, accession],
+        "curl": ["sh", "-c", curl],
+        "curl, then md5sum": ["sh", "-c", f"{curl} && ls | xargs -P 2 -n 1 md5sum"],
+    }
+
+
+def best_time(bench, command, env):
+    times = []
+    for _ in range(bench.args.repeats):
+        with bench.fresh_folder() as folder:
+            times.append(measure(command, folder, env).wall)
+    return min(times)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--megabytes", type=int, default=1000, help="size of each file")
+    parser.add_argument("--repeats", type=int, default=3)
+    bench = Bench(parser)
+    with bench.fresh_folder() as folder, StandIn(folder) as archive:
+        with (source := archive.folder / "reads.fastq.gz").open("wb") as file:
+            file.writelines([os.urandom(10**6)] * bench.args.megabytes)
+        archive.add_run("SRR1", source)
+        archive.add_run("SRR2", source, source)
+        header("Run", "Client", "MB/s", "Our speed as a share of it")
+        for accession, layout, files in (("SRR1", "single-end", 1), ("SRR2", "paired", 2)):
+            env = bench.env | archive.environment
+            times = {name: best_time(bench, command, env) for name, command in commands(archive, accession).items()}
+            for name, seconds in times.items():
+                row(layout, name, f"{files * bench.args.megabytes / seconds:.0f}", f"{seconds / times['ours']:.0%}")
+
+
+if __name__ == "__main__":
+    main()

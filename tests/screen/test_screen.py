@@ -1,0 +1,194 @@
+import gzip
+import os
+import random
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pysylph
+import pytest
+
+from metatrawl.errors import InputError, ToolError
+from metatrawl.genomes.cache import GenomeCache
+from metatrawl.reads.sources import ReadFiles
+from metatrawl.screen.database import build_database
+from metatrawl.screen.hits import Hit, abundance_table, listed_hits, merge_hits
+from metatrawl.screen.program import screen_with_program
+from metatrawl.screen.sequences import read_pairs
+from metatrawl.screen.sylph import Screen
+
+GENOMES = {name: "".join(random.Random(name).choices("ACGT", k=30_000)) for name in ("GCA_1.1", "my bin", "absent")}
+
+
+def reads_of(genome, count, seed=0):
+    chance = random.Random(seed)
+    return [GENOMES[genome][(start := chance.randrange(29_900)) : start + 100] for _ in range(count)]
+
+
+def fastq(path, reads):
+    text = "".join(f"@r{number}\n{read}\n+\n{'I' * len(read)}\n" for number, read in enumerate(reads))
+    path.write_bytes(gzip.compress(text.encode(), 1) if path.suffix == ".gz" else text.encode())
+    return path
+
+
+@pytest.fixture(scope="module")
+def cache(tmp_path_factory):
+    cache = GenomeCache(tmp_path_factory.mktemp("cache"))
+    for name, letters in GENOMES.items():
+        (fasta := cache.folder / "new.fa").write_text(f">contig\n{letters}\n")
+        cache.add(name, fasta)
+    return cache
+
+
+@pytest.fixture(scope="module")
+def database(cache, metatrawl):
+    """Its c is below the default, at which pysylph would exit."""
+    metatrawl("cache", "build-sylph-db", "--cache-dir", cache.folder, "-c", 50)
+    return cache.folder / "genomes.syldb"
+
+
+@pytest.fixture
+def sample(tmp_path):
+    """One genome in mates of unequal counts and out of step, and another in the unpaired reads alone."""
+    pair = (
+        fastq(tmp_path / "1.fq.gz", reads_of("GCA_1.1", 1000)),
+        fastq(tmp_path / "2.fq", reads_of("GCA_1.1", 8000, 1)),
+    )
+    return ReadFiles((pair,), tuple(fastq(tmp_path / f"{n}.txt", reads_of("my bin", 1500, n)) for n in (3, 4)))
+
+
+def workers():
+    return [
+        child for child in psutil.Process().children(recursive=True) if "metatrawl.screen.worker" in child.cmdline()
+    ]
+
+
+def test_all_files_make_one_sketch(database, sample):
+    with Screen(database) as screen:
+        hits = screen.screen(sample)
+        assert screen.screen(ReadFiles()) == []
+    assert [hit.genome for hit in hits] == ["GCA_1.1", "my bin"]
+    assert [hit.abundance for hit in hits] == pytest.approx([75, 25], abs=3)
+    assert abundance_table(hits)["accession"].to_pylist() == ["GCA_1.1", None]
+    assert not workers()
+
+
+def test_real_reads_against_sylphs_own_database(shared, tmp_path):
+    path = shared / "data/sylph/ecoli.syldb"
+    pair = shared / "data/sylph/k12.R1.fq.gz", shared / "data/sylph/k12.R2.fq.gz"
+    mates = [gzip.decompress(file.read_bytes()).splitlines()[1::4] for file in pair]
+    sketch = pysylph.Sketcher().sketch_paired("k12", *mates)
+    (expected,) = pysylph.Profiler(pysylph.Database.load(path)).profile(sketch)
+    with Screen(path) as screen:
+        (hit,) = screen.screen(ReadFiles((pair,)))
+    assert hit.genome in expected.genome_sketch.name
+    assert hit.abundance == expected.taxonomic_abundance
+
+
+def test_samples_are_screened_at_once_and_one_that_is_killed_fails_alone(database, sample, tmp_path):
+    os.mkfifo(pipe := tmp_path / "slow.fq")
+    with Screen(database) as screen, ThreadPoolExecutor(1) as pool:
+        expected, (holder,) = screen.screen(sample), psutil.Process().children()[-1:]
+        slow = pool.submit(screen.screen, ReadFiles(singles=(pipe,)))
+        with pipe.open("w"):
+            (fork,) = [child for child in holder.children() if child.status() != psutil.STATUS_ZOMBIE][-1:]
+            assert screen.screen(sample) == expected
+            fork.kill()
+            with pytest.raises(ToolError, match="lack of memory"):
+                slow.result()
+        assert screen.screen(sample) == expected
+        assert holder.is_running()
+
+
+def test_a_dead_holder_of_the_database_is_replaced(database, sample):
+    with Screen(database) as screen:
+        expected = screen.screen(sample)
+        holder = screen._worker.process
+        holder.kill()
+        holder.wait()
+        assert screen.screen(sample) == expected
+
+
+def test_leaving_the_screen_ends_running_samples(database, tmp_path):
+    os.mkfifo(pipe := tmp_path / "slow.fq")
+    with ThreadPoolExecutor(1) as pool:
+        with Screen(database) as screen:
+            slow = pool.submit(screen.screen, ReadFiles(singles=(pipe,)))
+            writer = pipe.open("w")
+        with writer, pytest.raises(ToolError, match="stopped"):
+            slow.result()
+
+
+def test_nothing_outlives_a_killed_owner(database, tmp_path):
+    os.mkfifo(pipe := tmp_path / "slow.fq")
+    script = (
+        "import sys, pathlib; from metatrawl.screen.sylph import *\n"
+        "Screen(pathlib.Path(sys.argv[1])).screen(ReadFiles(singles=(pathlib.Path(sys.argv[2]),)))"
+    )
+    owner = psutil.Popen([sys.executable, "-c", script, database, pipe], stdout=subprocess.PIPE)
+    with pipe.open("w"):
+        assert len(owner.children(recursive=True)) == 2
+        owner.kill()
+        # Its children share its stdout, which ends when the last of them does.
+        assert owner.communicate(timeout=60)[0] == b""
+
+
+@pytest.mark.parametrize("content", [b"", b"<html>not a database</html>", "half"])
+def test_a_bad_database_is_never_no_genomes(database, sample, tmp_path, content):
+    (bad := tmp_path / "bad.syldb").write_bytes(database.read_bytes()[:9000] if content == "half" else content)
+    with Screen(bad) as screen, pytest.raises((InputError, ToolError), match=r"bad\.syldb"):
+        screen.screen(sample)
+
+
+@pytest.mark.parametrize("cut", [lambda data: data[:-4], lambda data: data[:9000], lambda data: b">a\nACGT\n"])
+def test_damaged_reads_are_an_input_error(database, sample, cut):
+    damaged = sample.pairs[0][0]
+    damaged.write_bytes(cut(damaged.read_bytes()))
+    with Screen(database) as screen, pytest.raises(InputError, match=r"1\.fq\.gz"):
+        screen.screen(sample)
+
+
+def test_what_the_mapper_reads_is_screened(tmp_path):
+    (odd := tmp_path / "odd.fq").write_bytes(b"@a\nAC\n+\nII\n@b\nGG\n+other\nII\n\n@c\r\nTT\r\n+\r\nII\r\n\n\n")
+    assert list(read_pairs([], [odd])) == [("AC", "N"), ("GG", "N"), ("TT", "N")]
+
+
+def test_a_genome_too_small_to_find_is_refused(cache, tmp_path):
+    with pytest.raises(InputError, match="too small"):
+        build_database(cache, ["absent"], tmp_path / "x.syldb", c=5000)
+    assert not list(tmp_path.iterdir())
+
+
+def test_rows_become_one_hit_a_genome():
+    rows = [("a/GCF_1.1_genomic.fna.gz", 10.0, 2.0), ("b/GCF_1.1.fa", 5.0, 1.0), ("GCA_2.1.fa", 0.0, 0.0)]
+    assert merge_hits(rows) == [Hit("GCF_1.1", 15.0)]
+
+
+def test_listed_genomes(tmp_path):
+    (tmp_path / "s.accessions.txt").write_text("GCF_2.1\nGCF_1.1\nGCF_2.1\n")
+    assert listed_hits(tmp_path, "s") == [Hit("GCF_1.1", None), Hit("GCF_2.1", None)]
+    assert listed_hits(tmp_path, "t") is None
+
+
+@pytest.mark.parametrize("table", ["whole", "cut", None])
+def test_the_program_gets_one_pair_of_files(database, sample, tmp_path, table):
+    """Against a stand-in that writes sylph's table."""
+
+    def run(command, *, log):
+        options = dict(zip(command[3::2], command[4::2], strict=True))
+        assert command[:3] == ["sylph", "profile", database]
+        for mates in ("-1", "-2"):
+            with gzip.open(options[mates]) as file:
+                assert file.read().count(b">") == 11_000
+        log.touch()
+        text = "Sample_file\tGenome_file\tTaxonomic_abundance\tEff_cov\tEff_lambda\n1\tx/GCF_1.1.fna\t99.5\t3\tHIGH\n"
+        if table:
+            Path(options["-o"]).write_text(text if table == "whole" else text[:-9])
+
+    if table == "whole":
+        assert screen_with_program(database, sample, tmp_path, run) == [Hit("GCF_1.1", 99.5)]
+    else:
+        with pytest.raises(ToolError, match="no whole table"):
+            screen_with_program(database, sample, tmp_path, run)
