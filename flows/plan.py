@@ -164,7 +164,7 @@ def plan_sync(db: Path, given: Paths, config: WorkflowConfig, reprofile: bool = 
         to_restate = outdated_samples(connection, setup.method.error_model)
     if made and setup.reference and setup.reference.fasta.exists():
         asked["reference_content"] = _reference_content(setup.reference, known.get("reference_content"))
-    stale = {}
+    stale: dict[str, str] = {}
     for engine, settings, changed_at in made:
         if differs := _differences(engine, settings, setup, asked.get("reference_content", {}).get("id")):
             samples |= changed_at if reprofile else {}

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 _LOOPBACK = "127.0.0.1"
 
@@ -59,26 +60,26 @@ def _private_server() -> Iterator[tuple[str, str]]:
 
 @contextmanager
 def _client_settings(url: str, password: str) -> Iterator[None]:
-    from prefect import settings
     from prefect.events.clients import NullEventsClient
     from prefect.events.worker import EventsWorker
+    from prefect.settings import temporary_settings
 
     # A site's HTTP proxy must not be sent the password.
     bypassed = os.environ.get("no_proxy", os.environ.get("NO_PROXY", ""))
     if bypassed != "*" and _LOOPBACK not in bypassed.split(","):
         os.environ["no_proxy"] = f"{bypassed},{_LOOPBACK}".lstrip(",")
-    updates = {
-        settings.PREFECT_API_URL: url,
-        settings.PREFECT_API_AUTH_STRING: password,
-        settings.PREFECT_LOGGING_TO_API_ENABLED: False,
-        settings.PREFECT_CLIENT_CSRF_SUPPORT_ENABLED: False,
-        settings.PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: False,
-        settings.PREFECT_FLOWS_HEARTBEAT_FREQUENCY: None,
-        settings.PREFECT_RESULTS_PERSIST_BY_DEFAULT: False,
+    updates: dict[Any, object] = {
+        "api.url": url,
+        "api.auth_string": password,
+        "client.csrf_support_enabled": False,
+        "client.server_version_check_enabled": False,
+        "flows.heartbeat_frequency": None,
+        "logging.to_api.enabled": False,
+        "results.persist_by_default": False,
     }
     EventsWorker.set_client_override(NullEventsClient)
     try:
-        with settings.temporary_settings(updates):
+        with temporary_settings(updates):
             yield
     finally:
         EventsWorker.set_client_override(None)

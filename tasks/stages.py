@@ -26,7 +26,7 @@ from itertools import count
 from pathlib import Path
 from queue import SimpleQueue
 from tempfile import TemporaryDirectory
-from typing import Self, TypeVar
+from typing import Self, TypeVar, cast
 
 from metatrawl.config import WorkflowConfig
 from metatrawl.errors import MetaTrawlError, ToolError
@@ -124,7 +124,7 @@ class StageRunner:
             tags=[stage],
             retries=retries.times,
             retry_delay_seconds=retries.delay_seconds,
-            retry_condition_fn=lambda task, task_run, state: may_pass(state.data),
+            retry_condition_fn=lambda task, task_run, state: may_pass(cast(BaseException, state.data)),
             cache_policy=NO_CACHE,
             persist_result=False,
         )()
