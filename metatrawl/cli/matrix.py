@@ -1,3 +1,316 @@
+"""The commands that build matrices and compare their samples."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import astuple, fields
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
 import click
 
-COMMANDS: list[click.Command] = []
+from metatrawl.cli import options
+from metatrawl.cli.output import print_table, progress_bar
+from metatrawl.cli.running import running_flows
+from metatrawl.errors import InputError
+from metatrawl.matrix.settings import BuildSettings, CountDtype, Layout, Recipe, StorageMode
+
+if TYPE_CHECKING:
+    from metatrawl.config import WorkflowConfig
+
+Command = Callable[..., None]
+
+_FILE, _EXISTING, _FOLDER = options.ANY_FILE, options.EXISTING_FILE, options.FOLDER
+_NO_EFFECT = "Accepted for upstream's sake; no effect."
+_BUILD_STATUSES = ("built", "appended", "up_to_date", "skipped", "failed")
+_COMPARE_STATUSES = ("compared", "up_to_date", "removed", "failed")
+
+
+def _together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _parse_tile(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    share, _slash, shares = text.partition("/")
+    if not (share.isdecimal() and shares.isdecimal() and 1 <= int(share) <= int(shares)):
+        raise click.BadParameter("must be K/N, with K from 1 to N")
+    return int(share), int(shares)
+
+
+_matrix_dir = click.option("--matrix-dir", type=_FOLDER, help="The folder of matrices. [default: the last one used]")
+_one_matrix = _together(
+    click.option("--matrix-id", help="The matrix's ID: by default, its file's name without .h5."),
+    click.option("--matrix-file", type=_EXISTING, help="The matrix's file."),
+)
+_overwrite = click.option("--overwrite", is_flag=True, help="Start from nothing, and replace whatever file is there.")
+_resources = _together(
+    click.option("--memory-limit-gb", type=float, help="A bound on peak memory. [default: 16, or what is free]"),
+    options.threads,
+    options.workflow_config,
+)
+_filters = _together(
+    click.option("--min-coverage", type=float, help="Least mean depth. 0 turns a remembered filter off."),
+    click.option("--min-breadth", type=float, help="Least fraction of the genome covered."),
+    click.option("--min-ber", type=float, help="Least ratio of breadth to the breadth expected at that depth."),
+    click.option("--min-sylph-abundance", type=float, help="Least abundance in percent, for screened samples."),
+    click.option(
+        "--matrix-min-cov", "min_cov", type=click.IntRange(min=1), help="Least depth of a position. [default: 5]"
+    ),
+    click.option(
+        "--allow-incompatible-profiles/--refuse-incompatible-profiles",
+        default=None,
+        help="Whether to mix samples of different engines or read filters. [default: refuse]",
+    ),
+)
+_layout = _together(
+    click.option("--layout", type=click.Choice(get_args(Layout)), help="Ours, or one that ZipStrain can read."),
+    click.option("--sparse/--dense", default=None, help="Which of ZipStrain's layouts; ours is always sparse."),
+    click.option(
+        "--storage-mode", type=click.Choice(get_args(StorageMode)), help="cosani needs counts. [default: bitmask]"
+    ),
+    click.option("--count-dtype", type=click.Choice(get_args(CountDtype)), help="Of counts in ZipStrain's layouts."),
+)
+_annotation_files = _together(
+    click.option(
+        "--bed-file", type=_EXISTING, help="Scaffold lengths, for imported samples whose genome is not known."
+    ),
+    click.option("--stb-file", type=_EXISTING, help="Which scaffolds of --bed-file belong to which genome."),
+    click.option("--gene-range-table", type=_EXISTING, help="Genes, in place of those stored with the samples."),
+)
+_building = _together(
+    _resources,
+    click.option("--export-batch-mb", type=float, help=_NO_EFFECT),
+    click.option("--duckdb-export-threads", type=int, help=_NO_EFFECT),
+)
+_comparing = _together(
+    click.option("--calculate", help="all, or any of ani, ibs and gene joined by + or ,. [default: all]"),
+    click.option("--ani-method", help="popani, conani or cosani_THRESHOLD. [default: popani]"),
+    click.option("--genome", help="Compare only this genome. [default: all]"),
+    click.option("--min-cov", type=click.IntRange(min=1), help="Fail unless the matrix has this --matrix-min-cov."),
+    click.option("--min-overlap", type=int, help="Common positions that are enough for an ANI. [default: 1000]"),
+    click.option("--min-overlap-fraction", type=float, help="The share of the genome that is enough. [default: 0.01]"),
+    click.option(
+        "--tile", callback=_parse_tile, metavar="K/N", help="Be job K of N; a last run without it joins them."
+    ),
+    _overwrite,
+    _resources,
+    click.option("--backend", help=_NO_EFFECT),
+    click.option("--compare-kernel", type=click.Choice(["pairwise", "gemm"]), help=_NO_EFFECT),
+)
+
+
+def _config(table: str, flags: Mapping[str, Any]) -> "WorkflowConfig":
+    from metatrawl.config import load_config
+
+    settings = {name: value for name, value in flags.items() if name not in ("threads", "workflow_config")}
+    return load_config(flags.get("workflow_config"), {"threads": flags.get("threads"), table: settings})
+
+
+def _summarise(title: str, unit: str, statuses: Sequence[str], run: Callable[[], Mapping[str, int]]) -> None:
+    from metatrawl.tasks.matrix import GenomesFailedError, unless_failed
+
+    try:
+        outcomes = Counter(run())
+    except GenomesFailedError as error:
+        outcomes = error.outcomes
+    counts = " ".join(f"{status}={outcomes[status]}" for status in dict.fromkeys([*statuses, *outcomes]))
+    click.echo(f"{title} {unit}={outcomes.total()} {counts}")
+    unless_failed(outcomes)
+
+
+@click.group()
+def matrix() -> None:
+    """Build a matrix of samples for each genome, and compare every pair of them."""
+
+
+@matrix.command()
+@options.db
+@_matrix_dir
+@click.option("--genome", "genomes", multiple=True, help="Sync only this genome. Can be repeated.")
+@_filters
+@_layout
+@click.option("--bed-dir", type=_FOLDER, help="Holds GENOME.bed files; see --bed-file.")
+@click.option("--stb-dir", type=_FOLDER, help="Holds GENOME.stb files; see --stb-file.")
+@click.option("--gene-range-dir", type=_FOLDER, help="Holds GENOME.gene_ranges.tsv files; see --gene-range-table.")
+@_annotation_files
+@_overwrite
+@_building
+def sync_build(db: Path, matrix_dir: Path | None, genomes: tuple[str, ...], overwrite: bool, **flags: Any) -> None:
+    """Bring each genome's matrix in line with the project's samples.
+
+    Filters and options are remembered for the folder until they are given again.
+    """
+    from metatrawl.flows.server import server_is_configured
+    from metatrawl.tasks import matrix as tasks
+
+    config, summarise = (
+        _config("matrix_build", flags),
+        partial(_summarise, "matrix-sync-build", "genomes", _BUILD_STATUSES),
+    )
+    if not server_is_configured():
+        with progress_bar("Building matrices") as progress:
+            return summarise(partial(tasks.sync_build, db, matrix_dir, genomes, config, overwrite, progress))
+    with running_flows("metatrawl.flows.matrix", "Building matrices"):
+        from metatrawl.flows.matrix import build_matrices
+
+        settings = (config.matrix_build, flags["workflow_config"], config.threads, overwrite)
+        return summarise(partial(build_matrices, db, matrix_dir, genomes, *settings))
+
+
+@matrix.command()
+@options.db
+@_matrix_dir
+@click.option("--compare-dir", type=_FOLDER, help="The folder of comparisons. [default: the last one used]")
+@_comparing
+def sync_compare(
+    db: Path,
+    matrix_dir: Path | None,
+    compare_dir: Path | None,
+    tile: tuple[int, int] | None,
+    overwrite: bool,
+    **flags: Any,
+) -> None:
+    """Compare the new pairs of each matrix into GENOME.duckdb, and drop the pairs that no longer hold.
+
+    What to calculate, and how, is remembered for the folder until it is given again.
+    """
+    from metatrawl.flows.server import server_is_configured
+    from metatrawl.tasks import compare as tasks
+
+    config, paths = _config("matrix_compare", flags), (db, matrix_dir, compare_dir)
+    summarise = partial(_summarise, "matrix-sync-compare", "matrices", _COMPARE_STATUSES)
+    if tile or not server_is_configured():
+        with progress_bar("Comparing") as progress:
+            return summarise(
+                partial(tasks.sync_compare, *paths, config, tasks.CompareOptions(overwrite, tile), progress)
+            )
+    with running_flows("metatrawl.flows.compare", "Comparing"):
+        from metatrawl.flows.compare import compare_matrices
+
+        settings = (config.matrix_compare, flags["workflow_config"], config.threads, overwrite)
+        return summarise(partial(compare_matrices, *paths, *settings))
+
+
+@matrix.command()
+@options.db
+@click.option("--genome", required=True, help="The matrix's genome.")
+@click.option("--output-file", type=_FILE, required=True, help="The matrix to write.")
+@click.option("--matrix-id", help="A name for `append` and `compare`. [default: the file's, without .h5]")
+@_filters
+@_layout
+@_annotation_files
+@_overwrite
+@_building
+def build(db: Path, genome: str, output_file: Path, matrix_id: str | None, overwrite: bool, **flags: Any) -> None:
+    """Build one genome's matrix as a file of your choice."""
+    from metatrawl.matrix.plan import BuildPlanner
+    from metatrawl.project.catalog import Project
+    from metatrawl.tasks.matrix import build_records
+
+    config, project = _config("matrix_build", flags), Project.open(db)
+    _require_free(output_file, overwrite, db)
+    planner = BuildPlanner(project, config.matrix_build, genome)
+    record = planner.new_file(output_file, genome, matrix_id)
+    _summarise("matrix-build", "genomes", _BUILD_STATUSES, partial(build_records, planner, [record], config, overwrite))
+
+
+@matrix.command()
+@options.db
+@_one_matrix
+@_building
+def append(db: Path, matrix_id: str | None, matrix_file: Path | None, **flags: Any) -> None:
+    """Bring one matrix in line with the project's samples, under the filters that it was built with."""
+    from metatrawl.matrix.plan import BuildPlanner
+    from metatrawl.matrix.registry import find_matrix
+    from metatrawl.project.catalog import Project
+    from metatrawl.tasks.matrix import build_records
+
+    config, project = _config("matrix_build", flags), Project.open(db)
+    planner = BuildPlanner(project, config.matrix_build)
+    record = planner.file(find_matrix(project, matrix_id, matrix_file), None, Recipe())
+    _summarise("matrix-append", "genomes", _BUILD_STATUSES, partial(build_records, planner, [record], config))
+
+
+@matrix.command()
+@options.db
+@_one_matrix
+@click.option("--output-file", type=_FILE, required=True, help="The comparison to write or resume.")
+@_comparing
+def compare(
+    db: Path,
+    matrix_id: str | None,
+    matrix_file: Path | None,
+    output_file: Path,
+    tile: tuple[int, int] | None,
+    overwrite: bool,
+    **flags: Any,
+) -> None:
+    """Compare the new pairs of one matrix, of our layout or of ZipStrain's."""
+    from metatrawl.compare.plan import ComparePlanner
+    from metatrawl.matrix.registry import find_matrix
+    from metatrawl.project.catalog import Project
+    from metatrawl.tasks.compare import CompareOptions, compare_files
+
+    config, project = _config("matrix_compare", flags), Project.open(db)
+    planner = ComparePlanner(project, config.matrix_compare, overwrite)
+    files = [(find_matrix(project, matrix_id, matrix_file), output_file)]
+    run = partial(compare_files, planner, files, config, CompareOptions(overwrite, tile))
+    _summarise("matrix-compare", "matrices", _COMPARE_STATUSES, run)
+
+
+@matrix.command()
+@options.db
+@_matrix_dir
+@click.option("--genome", "genomes", multiple=True, help="Explain only this genome. Can be repeated.")
+@click.option("--sample", "samples", multiple=True, help="Explain only this sample. Can be repeated.")
+@_filters
+@options.threads
+def explain(
+    db: Path, matrix_dir: Path | None, genomes: tuple[str, ...], samples: tuple[str, ...], **flags: Any
+) -> None:
+    """Say why each sample is in or out of a genome's matrix. Filters given here are only tried, not remembered."""
+    from metatrawl.matrix.explain import Explanation, explain_folder
+    from metatrawl.project.catalog import Project
+    from metatrawl.tasks.budget import usable_cores
+
+    config = _config("matrix_build", flags)
+    rows = explain_folder(
+        Project.open(db), matrix_dir, genomes, samples, config.matrix_build, config.threads or usable_cores()
+    )
+    print_table([field.name for field in fields(Explanation)], map(astuple, rows))
+
+
+@matrix.command()
+@click.option("--matrix-file", type=_EXISTING, required=True, help="The matrix to read.")
+@click.option("--output-file", type=_FILE, required=True, help="The matrix to write.")
+@click.option("--genome", help="Which genome, if the file holds several.")
+@_layout
+@_overwrite
+@options.threads
+def convert(
+    matrix_file: Path, output_file: Path, genome: str | None, overwrite: bool, threads: int | None, **flags: Any
+) -> None:
+    """Copy a matrix into another layout: by default ours into ZipStrain's, and ZipStrain's into ours."""
+    from metatrawl.matrix.layouts import convert_matrix
+    from metatrawl.tasks.budget import usable_cores
+
+    _require_free(output_file, overwrite, matrix_file)
+    header = convert_matrix(matrix_file, output_file, genome, BuildSettings(**flags), threads or usable_cores())
+    click.echo(f"matrix-convert wrote={output_file} layout={header.recipe['layout']} samples={len(header.samples)}")
+
+
+def _require_free(output: Path, overwrite: bool, source: Path) -> None:
+    if output.resolve() == source.resolve():
+        raise InputError(f"{output} is an input of this command; write the matrix elsewhere")
+    if output.exists() and not overwrite:
+        raise InputError(f"{output} exists. Give --overwrite to replace it.")
+
+
+COMMANDS: list[click.Command] = [matrix]

@@ -11,11 +11,12 @@ _METRICS = ("ani", "ibs", "gene")
 
 
 def parse_calculate(text: str) -> str:
-    """In the one spelling that is stored: "all", or metrics joined by "+". Every comparison includes ani."""
+    """In the one spelling that is stored: "all", or metrics joined by "+". Genes imply ani."""
     asked = {word.strip() for word in re.split("[+,]", text.lower())}
     if not asked <= {*_METRICS, "all"}:
         raise InputError(f"calculate is {text!r}, but must be all, or any of ani, ibs and gene joined by + or ,")
-    return "all" if "all" in asked else "+".join(metric for metric in _METRICS if metric in asked | {"ani"})
+    implied = {"ani"} if "gene" in asked else set()
+    return "all" if "all" in asked else "+".join(metric for metric in _METRICS if metric in asked | implied)
 
 
 def parse_ani_method(text: str) -> str:
@@ -62,10 +63,9 @@ class CompareSettings:
 
 @dataclass(frozen=True)
 class Method(Remembered):
-    """All that decides a comparison's results. Without `min_cov`, the matrix's own holds."""
+    """All that decides a comparison's results."""
 
     calculate: str = "all"
     ani_method: str = "popani"
-    min_cov: int | None = None
     min_overlap: int = 1000
     min_overlap_fraction: float = 0.01

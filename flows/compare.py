@@ -1,0 +1,39 @@
+"""The compare flow."""
+
+from pathlib import Path
+
+from metatrawl.compare.settings import CompareSettings
+from metatrawl.config import load_config
+from metatrawl.flows.report import report_progress
+from metatrawl.flows.served import flow
+from metatrawl.tasks.compare import CompareOptions, sync_compare
+from metatrawl.tasks.matrix import unless_failed
+
+_REMEMBERED = CompareSettings()
+
+
+@flow(name="compare")
+def compare_matrices(
+    db: Path,
+    matrix_dir: Path | None = None,
+    compare_dir: Path | None = None,
+    settings: CompareSettings = _REMEMBERED,
+    workflow_config: Path | None = None,
+    threads: int | None = None,
+    overwrite: bool = False,
+) -> dict[str, int]:
+    """Compare the pairs that are new in each matrix, and count the comparisons by what happened to them.
+
+    Raises GenomesFailedError at the end if any failed.
+
+    Args:
+        db: The project database.
+        matrix_dir: The folder of matrices. By default, the one that the project remembers.
+        compare_dir: The folder of comparisons. By default, the one that the project remembers.
+        settings: What to calculate, and how. Those left empty are as the project remembers them.
+        workflow_config: A TOML or JSON file of settings.
+        threads: Threads for the whole run. By default, all cores.
+        overwrite: Compare from nothing, and replace files that another program wrote.
+    """
+    config = load_config(workflow_config, {"threads": threads, "matrix_compare": vars(settings)})
+    return unless_failed(sync_compare(db, matrix_dir, compare_dir, config, CompareOptions(overwrite), report_progress))

@@ -1,0 +1,185 @@
+"""A comparison's DuckDB file: what it holds, and adding to it one transaction at a time."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import duckdb
+
+from metatrawl.compare.schema import create_script
+from metatrawl.compare.settings import parse_ani_method
+from metatrawl.compare.tiles import Member, Tile
+from metatrawl.errors import DamagedFileError, InputError, ToolError, require_version
+from metatrawl.matrix.registry import digest
+from metatrawl.project.catalog import Connection, open_duckdb, patiently
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+FORMAT_VERSION = 1
+
+# A checkpoint rewrites the last row group, and a writing thread holds a whole one: gene arrays need short ones.
+_ROW_GROUP, _GENE_ROW_GROUP = 122_880, 2048
+# DuckDB 1.2 and later can read the file, and small blocks keep that of a few samples small.
+_STORAGE = "STORAGE_VERSION 'v1.2.0', BLOCK_SIZE 16384"
+
+
+@dataclass(frozen=True)
+class Description:
+    """The one row of the table `comparison`. `matrix` is relative to the file's folder."""
+
+    format_version: int
+    genome: str
+    genome_idx: int
+    genome_length: int
+    calculate: str
+    ani_method: str
+    min_cov: int
+    genes_id: str | None
+    genes: int
+    long_genes: bool
+    min_overlap: int
+    min_overlap_fraction: float
+    matrix: str
+    matrix_layout: str
+    storage_mode: str
+    written_at: float | None
+
+    def __post_init__(self) -> None:
+        parse_ani_method(self.ani_method)  # it becomes part of a query
+
+    @property
+    def basis(self) -> str:
+        """Stored pairs stay true for as long as this and their two rows do."""
+        return digest(self.format_version, self.genome, self.calculate, self.ani_method, self.min_cov, self.genes_id)
+
+    @property
+    def metrics(self) -> list[str]:
+        return self.calculate.split("+")
+
+    @property
+    def cosine(self) -> float | None:
+        return float(self.ani_method.partition("_")[2]) if self.ani_method.startswith("cosani") else None
+
+    @property
+    def gene_bytes(self) -> int:
+        """Of one pair, in memory."""
+        return self.genes * (8 if self.long_genes else 4)
+
+    @property
+    def pair_columns(self) -> list[str]:
+        return [
+            *("positions", "popani_differences", "conani_differences"),
+            *(["cosani_differences"] if self.cosine is not None else []),
+            *(["unbroken", "bridged"] if "ibs" in self.metrics else []),
+            *(["gene_positions", "gene_differences"] if self.genes else []),
+        ]
+
+    @property
+    def row_group(self) -> int:
+        return _GENE_ROW_GROUP if self.genes else _ROW_GROUP
+
+
+@dataclass(frozen=True)
+class State:
+    description: Description
+    members: list[Member]
+
+    @classmethod
+    def read(cls, connection: Connection, path: Path) -> Self:
+        try:
+            (row,) = connection.execute("SELECT * FROM comparison").fetchall()
+        except duckdb.CatalogException:
+            raise InputError(f"{path} is not a comparison that this release of MetaTrawl wrote") from None
+        require_version(path, row[0], FORMAT_VERSION)
+        members = connection.execute("SELECT * FROM samples ORDER BY slot").fetchall()
+        return cls(Description(*row), [Member(*member) for member in members])
+
+
+@contextmanager
+def naming_failures(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except duckdb.OutOfMemoryException as error:
+        raise InputError(f"{path} needs a higher --memory-limit-gb: {str(error).splitlines()[0]}") from error
+    except (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException) as error:
+        raise (DamagedFileError if "orrupt" in str(error) else ToolError)(f"{path}: {error}") from error
+
+
+def read_state(path: Path) -> State:
+    with open_duckdb(path, config={"threads": 1}) as connection, naming_failures(path):
+        return State.read(connection, path)
+
+
+def remove_database(path: Path) -> None:
+    """With the log that a killed writer leaves, which must never be replayed into a later file."""
+    path.with_name(path.name + ".wal").unlink(missing_ok=True)
+    path.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """What DuckDB may use."""
+
+    threads: int
+    memory: int
+    spill: Path
+
+
+class Writer:
+    def __init__(self, connection: Connection, description: Description) -> None:
+        self._connection, self._description = connection, description
+
+    def create(self, gene_names: Sequence[str]) -> None:
+        import pyarrow as pa
+
+        self._connection.execute(create_script(self._description.ani_method, self._description.long_genes))
+        if gene_names:
+            self._insert("genes", pa.table({"gene_idx": range(len(gene_names)), "gene": gene_names}))
+
+    def set_members(self, members: Sequence[Member], dropped_slots: Sequence[int]) -> None:
+        import pyarrow as pa
+
+        if dropped_slots:
+            slots = ", ".join(map(str, dropped_slots))
+            self._connection.execute(f"DELETE FROM pairs WHERE slot_1 IN ({slots}) OR slot_2 IN ({slots})")
+        self._connection.execute("DELETE FROM samples; DELETE FROM comparison")
+        self._insert("samples", pa.Table.from_pylist([vars(member) for member in members]))
+        self._insert("comparison", pa.Table.from_pylist([vars(self._description)]))
+
+    def add(self, tile: Tile, pairs: "pa.Table") -> None:
+        self._insert("pairs", pairs)
+        self._connection.execute(
+            f"UPDATE samples SET compared_below = least(slot, {tile.members[tile.earlier - 1].slot + 1}) "
+            f"WHERE slot BETWEEN {tile.members[tile.first_later].slot} AND {tile.members[-1].slot}"
+        )
+
+    def commit(self) -> None:
+        self._connection.execute("COMMIT; BEGIN")
+
+    def _insert(self, table: str, rows: "pa.Table") -> None:
+        # Each batch is a row group, which one thread compresses.
+        self._connection.register("new_rows", rows.to_reader(self._description.row_group).__arrow_c_stream__())
+        self._connection.execute(f"INSERT INTO {table} BY NAME SELECT * FROM new_rows")
+        self._connection.unregister("new_rows")
+
+
+@contextmanager
+def writing(path: Path, description: Description, allowance: Allowance) -> Iterator[Writer]:
+    """What the block has written is committed when it ends well."""
+    config = {
+        "threads": allowance.threads,
+        "memory_limit": f"{allowance.memory}B",
+        "temp_directory": str(allowance.spill),
+        "autoinstall_known_extensions": False,
+    }
+    options = f"TYPE duckdb, ROW_GROUP_SIZE {description.row_group}" + ("" if path.exists() else f", {_STORAGE}")
+    quoted = str(path.absolute()).replace("'", "''")
+    with naming_failures(path), duckdb.connect(config=config) as connection:
+        patiently(path, lambda: connection.execute(f"ATTACH '{quoted}' AS output ({options})"))
+        connection.execute("USE output; BEGIN")
+        yield Writer(connection, description)
+        # Closing would checkpoint too, but says nothing if the disk is full.
+        connection.execute("COMMIT; CHECKPOINT")

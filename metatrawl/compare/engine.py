@@ -1,0 +1,164 @@
+"""Computing a tile, within a memory budget."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import product
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from metatrawl.compare import counting, walking
+from metatrawl.compare.arrays import Cells, Integers, Landmarks, Samples, aligned_words, load_samples, words_for
+from metatrawl.compare.database import Description
+from metatrawl.compare.schema import differences_column
+from metatrawl.compare.tiles import Tile
+from metatrawl.matrix.base import Matrix
+from metatrawl.matrix.parallel import for_each
+from metatrawl.matrix.rows import BASE_BITS, CONSENSUS_SHIFT
+
+# A tile is committed at once, so its side sets how much a kill can lose: a few seconds.
+_WIDEST_COUNTED, _WIDEST_WALKED = 1024, 256
+_BLOCK_SIDE = 128
+_VARIABLE_CELLS_AT_ONCE = 1 << 16
+_PAIRS_PER_WALK = 128
+
+_BYTES_PER_PAIR = 128
+_BYTES_PER_CELL = 16
+_LOADING_BYTES_PER_CELL = {"bitmask": 6, "counts": 40}
+
+Columns = dict[str, NDArray]
+
+
+@dataclass(frozen=True)
+class Engine:
+    """`rows` gives the matrix row of each `sample_idx`."""
+
+    matrix: Matrix
+    rows: list[int]
+    description: Description
+
+    @property
+    def widest_side(self) -> int:
+        return _WIDEST_WALKED if self._walks else _WIDEST_COUNTED
+
+    def memory(self, side: int, threads: int) -> int:
+        """Bytes that a tile can need at most."""
+        cells = len(self.matrix.axis.reference.bases)
+        site_bytes = 2 * (22 if self.description.cosine is not None else 6)
+        each_sample = cells // 8 + self.matrix.most_sites * site_bytes + counting.PLANES * _VARIABLE_CELLS_AT_ONCE // 8
+        each_pair = _BYTES_PER_PAIR + self.description.gene_bytes
+        each_cell = _BYTES_PER_CELL + threads * _LOADING_BYTES_PER_CELL[self.matrix.header.storage_mode]
+        return 2 * side * each_sample + side * side * each_pair + cells * each_cell
+
+    def compute(self, tile: Tile, threads: int) -> pa.Table:
+        """The columns of the table `pairs`, for the pairs that have a cell in common."""
+        rows = [self.rows[member.sample_idx] for member in tile.members]
+        samples = load_samples(self.matrix, rows, self.description.cosine is not None, threads)
+        later, earlier = np.nonzero(np.tri(tile.later, tile.earlier, tile.first_later - 1, bool))
+        later += tile.first_later
+        if self._walks:
+            columns = self._walk(samples, np.column_stack([earlier, later]), threads)
+        else:
+            columns = {name: counts[later, earlier] for name, counts in self._count(samples, tile, threads).items()}
+        slots = np.array([member.slot for member in tile.members], np.int32)
+        columns = {"slot_1": slots[earlier], "slot_2": slots[later]} | columns
+        if not (overlapping := columns["positions"] > 0).all():
+            columns = {name: columns.pop(name)[overlapping] for name in list(columns)}
+        return pa.table({name: _arrow(values) for name, values in columns.items()})
+
+    def differing_cells(self) -> Cells:
+        """Between the first two of `rows`."""
+        samples = load_samples(self.matrix, self.rows[:2], self.description.cosine is not None, 1)
+        results = self._empty_results(1)
+        found = self._walk_part(samples, np.array([[0, 1]]), results)
+        return found[: results[0][0, walking.COLUMNS.index(differences_column(self.description.ani_method))]]
+
+    @property
+    def _walks(self) -> bool:
+        return self.description.metrics != ["ani"] or self.description.cosine is not None
+
+    @cached_property
+    def _landmarks(self) -> Landmarks:
+        reference, genes = self.matrix.axis.reference, self.matrix.axis.genes
+        cells = np.column_stack(genes.cells(reference)) if genes and self.description.genes else np.empty((0, 2), int)
+        return Landmarks(reference.starts + reference.lengths, cells)
+
+    def _walk(self, samples: Samples, pairs: Integers, threads: int) -> Columns:
+        results = self._empty_results(len(pairs))
+
+        def walk(start: int) -> None:
+            part = slice(start, start + _PAIRS_PER_WALK)
+            self._walk_part(samples, pairs[part], (results[0][part], results[1][part], results[2][part]))
+
+        for_each(walk, range(0, len(pairs), _PAIRS_PER_WALK), threads)
+        names = (*walking.COLUMNS, "gene_positions", "gene_differences")
+        columns = dict(zip(names, (*results[0].T, *results[1:]), strict=True))
+        return {name: columns[name] for name in self.description.pair_columns}
+
+    def _empty_results(self, pairs: int) -> walking.Results:
+        shape, dtype = (pairs, self.description.genes), np.uint32 if self.description.long_genes else np.uint16
+        return np.zeros((pairs, len(walking.COLUMNS)), np.int32), np.empty(shape, dtype), np.empty(shape, dtype)
+
+    def _walk_part(self, samples: Samples, pairs: Integers, results: walking.Results) -> Cells:
+        """Returns an array that begins with the last pair's differing cells."""
+        cosine = self.description.cosine
+        match = (CONSENSUS_SHIFT if self.description.ani_method == "conani" else 0, -1.0 if cosine is None else cosine)
+        found = np.empty(2 * np.diff(samples.starts).max(), np.uint32)
+        scratch = (aligned_words(3, samples.covered.shape[1]), found)
+        walking.walk_pairs(samples, self._landmarks, match, pairs, scratch, results)
+        return found
+
+    def _count(self, samples: Samples, tile: Tile, threads: int) -> Columns:
+        """Squares of counts, by later and then earlier sample."""
+        blocks, size = _blocks(tile), len(samples.covered)
+        counts = {name: np.zeros((size, tile.earlier + 4), np.int32) for name in self.description.pair_columns}
+        for_each(partial(counting.count_common, samples.covered, counts=counts["positions"]), blocks, threads)
+        self._count_differences(samples, 0, blocks, counts["popani_differences"], threads)
+        if any(member.has_consensus for member in tile.members):
+            self._count_differences(samples, CONSENSUS_SHIFT, blocks, counts["conani_differences"], threads)
+        return counts
+
+    def _count_differences(
+        self, samples: Samples, shift: int, blocks: list[counting.Block], counts: NDArray[np.int32], threads: int
+    ) -> None:
+        bases = self.matrix.axis.reference.bases
+        marks = np.zeros(len(bases) + 1, bool)
+        counting.mark_variable(samples.sites, samples.codes, shift, marks)
+        variable = np.flatnonzero(marks[:-1]).astype(np.uint32)
+        for start in range(0, len(variable), _VARIABLE_CELLS_AT_ONCE):
+            planes = _planes(samples, variable[start : start + _VARIABLE_CELLS_AT_ONCE], bases, shift, threads)
+            for_each(partial(counting.count_differences, planes, counts=counts), blocks, threads)
+            del planes  # before the next are made
+
+
+def _blocks(tile: Tile) -> list[counting.Block]:
+    end_earlier, end_later = tile.earlier + -tile.earlier % 4, len(tile.members) + -len(tile.members) % 4
+    corners = product(range(0, end_earlier, _BLOCK_SIDE), range(tile.first_later & ~3, end_later, _BLOCK_SIDE))
+    blocks = [(i, min(i + _BLOCK_SIDE, end_earlier), j, min(j + _BLOCK_SIDE, end_later)) for i, j in corners]
+    return [block for block in blocks if block[0] < block[3]]
+
+
+def _planes(samples: Samples, cells: NDArray[np.uint32], bases: NDArray[np.uint8], shift: int, threads: int) -> NDArray:
+    words, count = words_for(len(cells)), len(samples.starts) - 1
+    # The cell after the axis, which nobody covers, fills the last words.
+    padded = np.pad(cells, (0, words * 64 - len(cells)), constant_values=len(bases))
+    is_base = BASE_BITS[bases.take(padded, mode="clip")] == BASE_BITS[:4, None]
+    base_planes = np.packbits(is_base, axis=1, bitorder="little").view(np.uint64)
+    place_of = np.full(len(bases) + 1, -1, np.int32)
+    place_of[cells] = np.arange(len(cells))
+    planes, bounds = aligned_words(len(samples.covered), counting.PLANES, words), (cells[0], cells[-1])
+
+    def fill(first: int) -> None:
+        part = (first, min(first + _BLOCK_SIDE, count))
+        counting.fill_planes(samples.covered, part, padded, base_planes, planes)
+        counting.set_sites(samples, part, bounds, shift, place_of, planes)
+
+    for_each(fill, range(0, count, _BLOCK_SIDE), threads)
+    return planes
+
+
+def _arrow(values: NDArray) -> pa.Array:
+    if values.ndim == 1:
+        return pa.array(values)
+    return pa.LargeListArray.from_arrays(np.arange(len(values) + 1) * values.shape[1], values.ravel())

@@ -1,0 +1,138 @@
+"""What a sync has to compare. Light: a file is opened only if it, or the project's samples, have changed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from metatrawl.compare.database import read_state
+from metatrawl.compare.settings import CompareSettings, Method
+from metatrawl.errors import DamagedFileError, InputError
+from metatrawl.matrix.registry import Record, Registry, digest, read_records, stamp
+from metatrawl.matrix.selection import Roster
+from metatrawl.matrix.settings import Recipe
+from metatrawl.project.catalog import Project
+
+
+@dataclass(frozen=True)
+class CompareJob:
+    """`withheld` samples are not as the project has them now. Without its matrix, the job only takes them out."""
+
+    matrix: Path
+    output: Path
+    genome: str
+    method: Method
+    min_cov: int | None
+    withheld: frozenset[str]
+    samples: int
+    overwrite: bool = False
+
+
+@dataclass(frozen=True)
+class Compared:
+    status: Literal["compared", "up_to_date", "removed", "tiles_written"]
+    samples: int = 0
+    new_pairs: int = 0
+    stamp: str = ""
+
+
+@dataclass(frozen=True)
+class Planned:
+    """`record` is as it will be once the job is done, but for its stamp. There is no job if it is that already."""
+
+    record: Record
+    job: CompareJob | None
+
+
+@dataclass(frozen=True)
+class _Listing:
+    """The samples of a matrix, or of a comparison that has lost its matrix."""
+
+    genome: str
+    keys: Mapping[str, str]
+    written_at: float | None
+    recipe: Mapping[str, Any]
+
+
+class ComparePlanner:
+    def __init__(self, project: Project, settings: CompareSettings, overwrite: bool) -> None:
+        self._project, self._settings, self._overwrite = project, settings, overwrite
+        self._genome = None if settings.genome == "all" else settings.genome
+        with project.read() as connection:
+            self._roster = Roster.read(connection, self._genome)
+            self._matrices = read_records(connection, "matrix")
+            self.registry = Registry(project, connection, "comparison")
+        self._changes = digest(sorted(self._roster.changed_since(0)), self._roster.replaced)
+        self._default = Method()
+
+    def folder(self, matrix_dir: Path, compare_dir: Path) -> list[tuple[Path, Path]]:
+        """Each matrix with its output, and each comparison with the matrix that it no longer has."""
+        if not matrix_dir.is_dir():
+            raise InputError(f"The folder {matrix_dir} does not exist. Build matrices with: matrix sync-build")
+        key = self._project.portable(compare_dir)
+        self._default = Method(**self.registry.remembered.get(f"compare_method:{key}", {}))
+        self.registry.note("matrix_dir", self._project.portable(matrix_dir))
+        self.registry.note("compare_dir", key)
+        if self._genome is None:
+            self.registry.note(f"compare_method:{key}", self._default.updated(vars(self._settings)).as_dict())
+        outputs = [path for path in compare_dir.glob("*.duckdb") if path.resolve() != self._project.path]
+        stems = {path.stem for path in (*matrix_dir.glob("*.h5"), *outputs) if not path.name.startswith(".")}
+        return [(matrix_dir / f"{stem}.h5", compare_dir / f"{stem}.duckdb") for stem in sorted(stems)]
+
+    def file(self, matrix: Path, output: Path) -> Planned | None:
+        """None for another genome than the one asked for, and for a database that has nothing to do with us."""
+        if output.resolve() in (self._project.path, matrix.resolve()):
+            raise InputError(f"{output} is an input of this command; write the comparison elsewhere")
+        key = self._project.portable(output)
+        old = self.registry.records.get(key)
+        method = (Method(**old.settings) if old else self._default).updated(vars(self._settings))
+        if old and self._genome in (None, old.genome) and not self._overwrite:
+            record = replace(old, settings=method.as_dict())
+            if record.is_current(self._inputs(matrix, old.genome, method), output):
+                return Planned(record, None)
+        listing = _list_matrix(matrix, self._genome) if matrix.exists() else _list_comparison(output)
+        if listing is None or self._genome not in (None, listing.genome):
+            return None
+        withheld = self._withheld(matrix, listing)
+        inputs, count = self._inputs(matrix, listing.genome, method), len(listing.keys) - len(withheld)
+        return Planned(
+            Record(key, "comparison", output.stem, listing.genome, method.as_dict(), inputs, "", count, len(withheld)),
+            CompareJob(
+                matrix, output, listing.genome, method, self._settings.min_cov, withheld, count, self._overwrite
+            ),
+        )
+
+    def _recipe(self, matrix: Path) -> Mapping[str, Any] | None:
+        record = self._matrices.get(self._project.portable(matrix))
+        return record and record.settings
+
+    def _inputs(self, matrix: Path, genome: str, method: Method) -> str:
+        candidates = [(c.profile.sample_id, c.key, c.measures) for c in self._roster.candidates.get(genome, ())]
+        files = (self._project.portable(matrix), stamp(matrix), self._recipe(matrix))
+        # Only a matrix that no sync keeps up can hold samples that are not among its genome's candidates.
+        record = self._matrices.get(files[0])
+        changes = None if record and record.stamp == files[1] else self._changes
+        return digest(files, method.as_dict(), self._settings.min_cov, candidates, changes)
+
+    def _withheld(self, matrix: Path, listing: _Listing) -> frozenset[str]:
+        if listing.written_at is not None:
+            return self._roster.changed_since(listing.written_at).intersection(listing.keys)
+        selection = self._roster.select(listing.genome, Recipe(**(self._recipe(matrix) or listing.recipe)))
+        return self._roster.outdated(selection, listing.keys)
+
+
+def _list_matrix(path: Path, genome: str | None) -> _Listing:
+    from metatrawl.matrix.layouts import read_header
+
+    header = read_header(path, genome)
+    keys = dict(zip(header.samples, header.keys or header.samples, strict=True))
+    return _Listing(header.genome, keys, header.written_at, header.recipe)
+
+
+def _list_comparison(path: Path) -> _Listing | None:
+    try:
+        state = read_state(path)
+    except (InputError, DamagedFileError):
+        return None
+    keys = {member.sample_name: member.key for member in state.members}
+    return _Listing(state.description.genome, keys, state.description.written_at, {})

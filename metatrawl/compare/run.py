@@ -1,0 +1,269 @@
+"""The matrix_compare stage: bring one comparison in line with its matrix, or compute a share of its tiles."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from metatrawl.compare.database import (
+    FORMAT_VERSION,
+    Allowance,
+    Description,
+    State,
+    read_state,
+    remove_database,
+    writing,
+)
+from metatrawl.compare.plan import Compared, CompareJob
+from metatrawl.compare.tiles import Member, Tile, carry_over, pending_tiles
+from metatrawl.errors import DamagedFileError, InputError
+from metatrawl.files import locked, published
+from metatrawl.log import event
+from metatrawl.matrix.base import Matrix
+from metatrawl.matrix.layouts import open_matrix
+from metatrawl.matrix.parallel import ordered_map
+from metatrawl.matrix.registry import stamp
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from metatrawl.compare.engine import Engine
+
+# Python with its libraries, while it compiles the kernels.
+_PROCESS_BYTES = 400_000_000
+_DUCKDB_BYTES = 64_000_000
+# A DuckDB thread holds a row group several times over: as it arrives, as it is built, and compressed.
+_ROW_GROUP_COPIES, _PLAIN_ROW_BYTES = 5, 40
+_LONG_GENE = 1 << 16
+_NARROWEST_SIDE = 4
+_PAIRS_BETWEEN_LINES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Limits:
+    threads: int
+    memory: int
+
+
+def compare_matrix(job: CompareJob, limits: Limits) -> Compared:
+    with locked(_work(job, "lock")):
+        if job.samples and job.matrix.exists():
+            with _comparison(job, limits) as comparison:
+                return comparison.finish()
+        return _prune(job, limits)
+
+
+def compute_tiles(job: CompareJob, share: int, shares: int, limits: Limits) -> Compared:
+    """Write the `share`-th (from 0) of every `shares` tiles as files, which `compare_matrix` then takes in."""
+    if not (job.samples and job.matrix.exists()):
+        return Compared("tiles_written")
+    with locked(_work(job, "lock"), shared=True), _comparison(job, limits) as comparison:
+        return comparison.write_share(share, shares)
+
+
+def _work(job: CompareJob, kind: str) -> Path:
+    return job.output.parent / ".metatrawl" / f"{job.output.name}.{kind}"
+
+
+def _old_state(job: CompareJob) -> State | None:
+    try:
+        return read_state(job.output) if job.output.exists() and not job.overwrite else None
+    except (InputError, DamagedFileError) as error:
+        raise type(error)(
+            f"{error}. It is left as it is: write elsewhere, or give --overwrite to replace it."
+        ) from error
+
+
+def _prune(job: CompareJob, limits: Limits) -> Compared:
+    if not job.samples:
+        _old_state(job)  # refuses a file that is not ours
+        remove_database(job.output)
+        return Compared("removed")
+    old = read_state(job.output)
+    kept = sorted((m for m in old.members if m.sample_name not in job.withheld), key=lambda m: m.sample_idx)
+    members = [replace(member, sample_idx=index) for index, member in enumerate(kept)]
+    if dropped := [member.slot for member in old.members if member.sample_name in job.withheld]:
+        with writing(job.output, old.description, _duckdb_allowance(job, old.description, limits)) as writer:
+            writer.set_members(members, dropped)
+    return Compared("compared" if dropped else "up_to_date", len(members), 0, stamp(job.output))
+
+
+@contextmanager
+def _comparison(job: CompareJob, limits: Limits) -> Iterator["_Comparison"]:
+    with open_matrix(job.matrix, job.genome) as matrix:
+        yield _Comparison(job, matrix, limits)
+
+
+class _Comparison:
+    def __init__(self, job: CompareJob, matrix: Matrix, limits: Limits) -> None:
+        self._job, self._matrix = job, matrix
+        self._rows = [row for row, name in enumerate(matrix.header.samples) if name not in job.withheld]
+        self._description = _describe(job, matrix)
+        self._duckdb = _duckdb_allowance(job, self._description, limits)
+        self._threads, self._memory = limits.threads, limits.memory - _PROCESS_BYTES - self._duckdb.memory
+        old = _old_state(job)
+        self._old = old if old and old.description.basis == self._description.basis else None
+        self._members = carry_over(self._old.members if self._old else [], self._wanted())
+        self._parts = _work(job, "tiles")
+
+    def finish(self) -> Compared:
+        tiles = self._tiles(self._side_of_parts) if any(pending_tiles(self._members, len(self._members))) else []
+        if self._old and not tiles and self._old == State(self._description, self._members):
+            return Compared("up_to_date", len(self._members), 0, stamp(self._job.output))
+        progress = _progress(self._job.genome, sum(tile.pairs for tile in tiles))
+        if self._old is None:
+            self._create(tiles[:1], progress)
+        if self._old or tiles[1:]:
+            self._update(tiles if self._old else tiles[1:], progress)
+        shutil.rmtree(self._parts, ignore_errors=True)
+        return Compared("compared", len(self._members), sum(tile.pairs for tile in tiles), stamp(self._job.output))
+
+    def write_share(self, share: int, shares: int) -> Compared:
+        import pyarrow.parquet as pq
+
+        tiles = self._tiles(lambda widest: self._side_for_shares(widest, shares))[share::shares]
+        for tile in tiles:
+            if not self._part(tile).exists():
+                with published(self._part(tile)) as partial:
+                    pairs = self._engine.compute(tile, self._threads)
+                    pq.write_table(pairs, partial, self._description.row_group, write_page_checksum=True)
+                    del pairs
+        return Compared("tiles_written", len(self._members), sum(tile.pairs for tile in tiles))
+
+    def _create(self, tiles: Sequence[Tile], progress: Callable[[Tile], None]) -> None:
+        """The old file goes first, so that a kill never leaves its numbers, and the new one appears whole."""
+        new, genes = _work(self._job, "new"), self._matrix.axis.genes
+        if self._job.output.exists():
+            event(genome=self._job.genome, step="matrix-compare", status="restart", cause="other settings or genes")
+        remove_database(self._job.output)
+        remove_database(new)
+        with writing(new, self._description, self._duckdb) as writer:
+            writer.create(genes.names if genes and self._description.genes else ())
+            writer.set_members(self._members, [])
+            for tile in tiles:
+                writer.add(tile, self._pairs(tile))
+                progress(tile)
+        new.replace(self._job.output)
+
+    def _update(self, tiles: Sequence[Tile], progress: Callable[[Tile], None]) -> None:
+        with writing(self._job.output, self._description, self._duckdb) as writer:
+            if self._old:
+                kept = {member.identity for member in self._members}
+                writer.set_members(self._members, [m.slot for m in self._old.members if m.identity not in kept])
+            for tile in tiles:
+                writer.commit()
+                writer.add(tile, self._pairs(tile))
+                progress(tile)
+
+    def _wanted(self) -> list[Member]:
+        header = self._matrix.header
+        presence_only = set(header.presence_only)
+        keys = header.keys or list(ordered_map(self._matrix.key, range(len(header.samples)), self._threads))
+        names = header.samples
+        return [Member(names[row], keys[row], names[row] not in presence_only, i) for i, row in enumerate(self._rows)]
+
+    @cached_property
+    def _engine(self) -> "Engine":
+        from metatrawl.compare.engine import Engine  # numba loads only when there is a pair to compare
+
+        return Engine(self._matrix, self._rows, self._description)
+
+    def _tiles(self, choose_side: Callable[[int], int]) -> list[Tile]:
+        """Sides are powers of two and do not depend on threads, so that separate jobs cut alike."""
+        engine, side = self._engine, self._engine.widest_side
+        while (needed := engine.memory(side, 1)) > self._memory * 3 // 4:
+            if (side := side // 2) < _NARROWEST_SIDE:
+                least = (needed * 4 / 3 + _PROCESS_BYTES + self._duckdb.memory) / 1e9 + 0.05
+                raise InputError(f"Comparing {self._job.matrix} needs a --memory-limit-gb of {least:.1f}")
+        while engine.memory(side, self._threads) > self._memory:
+            self._threads -= 1
+        self._side = choose_side(side)
+        return list(pending_tiles(self._members, self._side))
+
+    def _side_for_shares(self, side: int, shares: int) -> int:
+        while side > _NARROWEST_SIDE and sum(1 for _ in pending_tiles(self._members, side)) < 2 * shares:
+            side //= 2
+        return side
+
+    def _side_of_parts(self, widest: int) -> int:
+        sides = (int(part.name.partition("-")[0]) for part in self._parts.glob(f"*-{self._description.basis}-*"))
+        return max((side for side in sides if side <= widest), default=widest)
+
+    def _part(self, tile: Tile) -> Path:
+        return self._parts / f"{self._side}-{self._description.basis}-{tile.id}.parquet"
+
+    def _pairs(self, tile: Tile) -> "pa.Table":
+        if not (self._parts.exists() and (part := self._part(tile)).exists()):
+            return self._engine.compute(tile, self._threads)
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        try:
+            with pq.ParquetFile(part, page_checksum_verification=True) as file:
+                return pa.Table.from_batches(file.iter_batches(self._description.row_group), file.schema_arrow)
+        except (OSError, pa.ArrowException) as error:
+            raise DamagedFileError(f"{part} is damaged: {error}. Delete it, and it is computed again.") from error
+
+
+def _describe(job: CompareJob, matrix: Matrix) -> Description:
+    header, axis, method = matrix.header, matrix.axis, job.method
+    _require_possible(job, matrix)
+    calculate = method.calculate.replace("all", "ani+ibs+gene" if axis.genes else "ani+ibs")
+    genes = axis.genes if "gene" in calculate else None
+    return Description(
+        format_version=FORMAT_VERSION,
+        genome=header.genome,
+        genome_idx=header.genome_idx,
+        genome_length=axis.reference.genome_length,
+        calculate=calculate,
+        ani_method=method.ani_method,
+        min_cov=header.min_cov,
+        genes_id=genes.id if genes else None,
+        genes=len(genes) if genes else 0,
+        long_genes=genes is not None and bool((genes.last - genes.first + 1).max() >= _LONG_GENE),
+        min_overlap=method.min_overlap,
+        min_overlap_fraction=method.min_overlap_fraction,
+        matrix=os.path.relpath(job.matrix.resolve(), job.output.parent.resolve()),
+        matrix_layout=matrix.layout,
+        storage_mode=header.storage_mode,
+        written_at=header.written_at,
+    )
+
+
+def _require_possible(job: CompareJob, matrix: Matrix) -> None:
+    header, method = matrix.header, job.method
+    if job.min_cov not in (None, header.min_cov):
+        lack, remedy = f"was built with a min_cov of {header.min_cov}", f"--matrix-min-cov {job.min_cov}"
+    elif "gene" in method.calculate and not matrix.axis.genes:
+        lack, remedy = "has no genes", "--gene-range-dir or --gene-range-table"
+    elif method.ani_method.startswith("cosani") and header.storage_mode != "counts":
+        lack, remedy = "has no counts, which cosani needs", "--storage-mode counts"
+    elif method.ani_method == "conani" and (unknown := set(header.presence_only) - job.withheld):
+        lack = f"lacks the top alleles of {min(unknown)}, which conani needs"
+        remedy = "the native layout or --storage-mode counts, from samples that have counts"
+    else:
+        return
+    raise InputError(f"{job.matrix} {lack}. Run matrix sync-build with {remedy}.")
+
+
+def _duckdb_allowance(job: CompareJob, description: Description, limits: Limits) -> Allowance:
+    each = description.row_group * (_PLAIN_ROW_BYTES + description.gene_bytes) * _ROW_GROUP_COPIES
+    memory = max(_DUCKDB_BYTES + each, (limits.memory - _PROCESS_BYTES) // 4)
+    return Allowance(min(limits.threads, (memory - _DUCKDB_BYTES) // each), memory, _work(job, "spill"))
+
+
+def _progress(genome: str, total: int) -> Callable[[Tile], None]:
+    done = logged = 0
+
+    def report(tile: Tile) -> None:
+        nonlocal done, logged
+        done += tile.pairs
+        if done - logged >= _PAIRS_BETWEEN_LINES and done < total:
+            logged = done
+            event(genome=genome, step="matrix-compare", status="progress", pairs=done, total=total)
+
+    return report

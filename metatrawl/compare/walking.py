@@ -1,0 +1,183 @@
+"""The kernel that walks along each pair, for the results that depend on where its differences lie."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from metatrawl.compare.arrays import REFERENCE_SHIFT, Cells, Codes, Integers, Landmarks, Samples, Words
+from metatrawl.jit import helper, kernel, leading_zeros, popcount, signed, trailing_zeros
+
+COLUMNS = ("positions", "popani_differences", "conani_differences", "cosani_differences", "unbroken", "bridged")
+
+Results = tuple[NDArray[np.int32], NDArray, NDArray]
+
+_ONE = np.uint64(1)
+_LOW_HALF = 0xFFFFFFFF
+# Counts are exact, so only rounding could put parallel vectors under a threshold of 1.
+_COSINE_SLACK = 1 - 1e-14
+
+
+@kernel
+def walk_pairs(
+    samples: Samples,
+    landmarks: Landmarks,
+    match: tuple[int, float],
+    pairs: Integers,
+    scratch: tuple[Words, Cells],
+    results: Results,
+) -> None:
+    """Fill in, for each of the (n, 2) `pairs`, its COLUMNS, and its common and its differing cells by gene.
+
+    `match` is the shift of the alleles that must overlap, and a least cosine that replaces that rule unless negative.
+    `scratch` is three rows of words, and room for the sites of two samples.
+    """
+    (shift, threshold), (words, found), (totals, gene_positions, gene_differences) = match, scratch, results
+    common = words[0]
+    for pair in range(len(pairs)):
+        i, j = pairs[pair, 0], pairs[pair, 1]
+        totals[pair, 0] = _intersect(samples.covered[i], samples.covered[j], common)
+        starts = (samples.starts[i], samples.starts[j])
+        totals[pair, 1], totals[pair, 2] = _find_differences(samples.sites, samples.codes, starts, common, shift, found)
+        count = totals[pair, 2 if shift else 1]
+        if threshold >= 0:
+            count = _find_cosine_differences(
+                samples.sites, samples.codes, samples.counts, starts, common, threshold, found
+            )
+            totals[pair, 3] = count
+        differences = found[:count]
+        totals[pair, 4], totals[pair, 5] = _longest_runs(common, differences, landmarks.scaffold_ends)
+        if len(landmarks.genes):
+            _count_by_gene(common, differences, landmarks.genes, words, gene_positions[pair], gene_differences[pair])
+
+
+@helper
+def _intersect(covered_1: Words, covered_2: Words, common: Words) -> int:
+    total = 0
+    for w in range(len(common)):
+        common[w] = covered_1[w] & covered_2[w]
+        total += popcount(common[w])
+    return total
+
+
+@helper
+def _find_differences(
+    sites: Cells, codes: Codes, starts: tuple[int, int], common: Words, shift: int, found: Cells
+) -> tuple[int, int]:
+    """Count the common cells with no shared allele, and with no shared top allele. `shift` picks those to list."""
+    a, b = np.uint64(starts[0]), np.uint64(starts[1])
+    sentinel, listed, both = sites[-1], np.uint64(0), 0
+    # Free of branches: which sample has the next site cannot be predicted.
+    while True:
+        cell = min(sites[a], sites[b])
+        if cell == sentinel:
+            break
+        has_a, has_b = np.uint64(sites[a] <= sites[b]), np.uint64(sites[b] <= sites[a])
+        code_a, code_b = codes[a] * has_a, codes[b] * has_b
+        plain = ((code_a | code_b) >> np.uint64(REFERENCE_SHIFT)) * np.uint64(17)
+        shared = signed((code_a | plain & has_a - _ONE) & (code_b | plain & has_b - _ONE))
+        compared = signed(_bit(common, cell))
+        both += (compared & (shared & 15 == 0)) + ((compared & (shared & 240 == 0)) << 32)
+        found[listed] = cell
+        listed += np.uint64(compared & (shared >> shift & 15 == 0))
+        a, b = a + has_a, b + has_b
+    return both & _LOW_HALF, both >> 32
+
+
+@helper
+def _find_cosine_differences(
+    sites: Cells, codes: Codes, counts: Cells, starts: tuple[int, int], common: Words, threshold: float, found: Cells
+) -> int:
+    """List the common cells whose vectors of `counts` have a cosine under the threshold."""
+    a, b = starts
+    listed = 0
+    while True:
+        cell = min(sites[a], sites[b])
+        if cell == sites[-1]:
+            break
+        has_a, has_b = sites[a] == cell, sites[b] == cell
+        reference = codes[a if has_a else b] >> REFERENCE_SHIFT
+        product = square_a = square_b = 0.0
+        for base in range(4):
+            x = float(counts[a, base] if has_a else reference >> base & 1)
+            y = float(counts[b, base] if has_b else reference >> base & 1)
+            product, square_a, square_b = product + x * y, square_a + x * x, square_b + y * y
+        if _bit(common, cell) and product < threshold * np.sqrt(square_a * square_b) * _COSINE_SLACK:
+            found[listed] = cell
+            listed += 1
+        a, b = a + has_a, b + has_b
+    return listed
+
+
+@helper
+def _longest_runs(common: Words, differences: Cells, scaffold_ends: Integers) -> tuple[int, int]:
+    """The longest run of matching cells, and the most matching cells between two differences or scaffold ends."""
+    unbroken = bridged = start = next_difference = 0
+    for scaffold_end in scaffold_ends:
+        while start <= scaffold_end:
+            end = scaffold_end
+            if next_difference < len(differences) and differences[next_difference] < scaffold_end:
+                end = differences[next_difference]
+                next_difference += 1
+            if end - start > unbroken:
+                longest, matching = _measure(common, start, end)
+                unbroken, bridged = max(unbroken, longest), max(bridged, matching)
+            start = end + 1
+    return unbroken, bridged
+
+
+@helper
+def _measure(common: Words, start: int, end: int) -> tuple[int, int]:
+    """The longest run of set bits from `start` to before `end`, and their number."""
+    longest = run = count = 0
+    for w in range(start >> 6, (end >> 6) + 1):
+        word = common[w]
+        if w == start >> 6:
+            word &= ~_below(start)
+        if w == end >> 6:
+            word &= _below(end)
+        count += popcount(word)
+        if not ~word:
+            run += 64
+            continue
+        longest, run = max(longest, run + trailing_zeros(~word)), leading_zeros(~word)
+        if longest < 64:
+            inner = 0
+            while word:
+                word &= word >> _ONE
+                inner += 1
+            longest = max(longest, inner)
+    return max(longest, run), count
+
+
+@helper
+def _count_by_gene(
+    common: Words, differences: Cells, genes: Integers, scratch: Words, positions: NDArray, differing: NDArray
+) -> None:
+    marks, before = scratch[1], scratch[2]
+    for w in range(len(marks)):
+        marks[w] = 0
+    for cell in differences:
+        marks[cell >> np.uint32(6)] |= _ONE << np.uint64(cell & 63)
+    # Both running sums share a word, a half each.
+    sums = 0
+    for w in range(len(common)):
+        before[w] = sums
+        sums += popcount(common[w]) + (popcount(marks[w]) << 32)
+    for gene in range(len(genes)):
+        inside = _rank(common, marks, before, genes[gene, 1]) - _rank(common, marks, before, genes[gene, 0])
+        positions[gene], differing[gene] = inside & _LOW_HALF, inside >> 32
+
+
+@helper
+def _rank(common: Words, marks: Words, before: Words, cell: int) -> int:
+    w, below = np.uint64(cell >> 6), _below(cell)
+    return signed(before[w]) + popcount(common[w] & below) + (popcount(marks[w] & below) << 32)
+
+
+@helper
+def _below(cell: int) -> np.uint64:
+    return (_ONE << np.uint64(cell & 63)) - _ONE
+
+
+@helper
+def _bit(words: Words, cell: np.uint32) -> np.uint64:
+    return words[np.uint64(cell) >> np.uint64(6)] >> (np.uint64(cell) & np.uint64(63)) & _ONE

@@ -1,0 +1,108 @@
+"""The optional files that describe a genome's scaffolds and genes: BED, stb and gene ranges."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Self
+
+from metatrawl.errors import InputError
+from metatrawl.files import file_name
+from metatrawl.genomes.cache import GenomeCache
+from metatrawl.matrix.registry import stamp
+from metatrawl.matrix.settings import Recipe
+from metatrawl.project.catalog import Project
+from metatrawl.tables import SEPARATORS, read_text
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file with the digest of its content. A `shared` one may describe other genomes too."""
+
+    path: Path
+    digest: str
+    shared: bool = False
+
+    @classmethod
+    def at(cls, path: Path, shared: bool = False) -> Self | None:
+        return cls(path, _content_digest(path, stamp(path)), shared) if path.is_file() else None
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """`genes` were asked for, and beat those stored with the samples; `cached_genes` only stand in for them."""
+
+    bed: Source | None = None
+    stb: Source | None = None
+    genes: Source | None = None
+    cached_genes: Source | None = None
+
+    @classmethod
+    def find(cls, project: Project, genome: str, recipe: Recipe, cache_dir: str | None) -> Self:
+        def own(folder: str | None, suffix: str) -> Source | None:
+            return Source.at(project.locate(folder) / f"{file_name(genome)}.{suffix}") if folder else None
+
+        def shared(file: str | None) -> Source | None:
+            return Source.at(project.locate(file), shared=True) if file else None
+
+        cache = GenomeCache(project.locate(cache_dir)) if cache_dir else None
+        return cls(
+            bed=own(recipe.bed_dir, "bed") or shared(recipe.bed_file) or (cache and Source.at(cache.bed(genome))),
+            stb=own(recipe.stb_dir, "stb") or shared(recipe.stb_file),
+            genes=own(recipe.gene_range_dir, "gene_ranges.tsv") or shared(recipe.gene_range_table),
+            cached_genes=cache and Source.at(cache.gene_ranges(genome)),
+        )
+
+    @property
+    def digests(self) -> list[str | None]:
+        return [source and source.digest for source in vars(self).values()]
+
+
+@lru_cache(maxsize=16)
+def _content_digest(path: Path, _stamp: str) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+# A shared file is asked for once per genome, so the last few are kept.
+@lru_cache(maxsize=4)
+def read_bed(source: Source) -> dict[str, int]:
+    """The length of each scaffold."""
+    lengths: dict[str, int] = {}
+    for (scaffold,), _, end in _intervals(source.path, ("scaffold",)):
+        lengths[scaffold] = max(end, lengths.get(scaffold, 0))
+    return lengths
+
+
+@lru_cache(maxsize=4)
+def read_gene_table(source: Source) -> dict[str, list[tuple[str, str, int, int]]]:
+    """Gene, scaffold, first and last position, by scaffold."""
+    ranges = defaultdict(list)
+    for (gene, scaffold), first, last in dict.fromkeys(_intervals(source.path, ("gene", "scaffold"))):
+        if first < 1:
+            raise InputError(f"{source.path}: gene {gene} starts at {first}, but positions count from 1")
+        ranges[scaffold].append((gene, scaffold, first, last))
+    return dict(ranges)
+
+
+def _intervals(path: Path, names: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], int, int]]:
+    """The names, start and end of each line. Comments, and a title or headings above the first, are passed over."""
+    text, started = read_text(path), False
+    separator = "\t" if "\t" in text else max(SEPARATORS, key=text.count)
+    split = re.compile(re.escape(separator) if separator in text else r"\s+").split
+    expected = f"{', '.join(names)}, start and end"
+    for number, line in enumerate(text.splitlines(), 1):
+        cells = [cell.strip().strip('"') for cell in split(line.strip())]
+        if not any(cells) or line.startswith("#"):
+            continue
+        bounds = [int(cell) for cell in cells[len(names) : len(names) + 2] if cell.isdecimal()]
+        if len(bounds) == 2 and bounds[0] <= bounds[1]:
+            started = True
+            yield tuple(cells[: len(names)]), bounds[0], bounds[1]
+        elif started or bounds:
+            raise InputError(f"{path}, line {number}: expected {expected}, but found {line!r}")
+    if text.strip() and not started:
+        raise InputError(f"{path} has no lines of {expected}")

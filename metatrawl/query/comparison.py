@@ -1,0 +1,238 @@
+"""Queries of comparisons: pairs, their genes, the positions where they differ, and a cohort's variable positions."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+from numpy.typing import NDArray
+
+from metatrawl.compare.database import State, naming_failures, read_state
+from metatrawl.compare.schema import gene_results_query, named_pairs_query, results_query
+from metatrawl.compare.sites import ALLELE_SETS, Sites, open_sites
+from metatrawl.compare.tiles import Member, pending_tiles
+from metatrawl.errors import InputError
+from metatrawl.files import file_name
+from metatrawl.matrix.registry import stamp
+from metatrawl.project.catalog import open_duckdb
+from metatrawl.query.base import Query, Scan
+
+_ROWS_PER_BATCH = 1_000_000
+
+
+def _schema(*columns: tuple[str, type[pl.DataType]]) -> pl.Schema:
+    return pl.Schema([(name, dtype) for names, dtype in columns for name in names.split()])
+
+
+_PAIR = [("sample_idx_1 sample_idx_2", pl.Int32), ("sample_1 sample_2", pl.String)]
+_PAIR += [("genome_idx", pl.Int32), ("genome", pl.String)]
+_COUNTS = ("total_positions share_allele_pos", pl.Int64)
+_PAIRS = _schema(
+    *_PAIR,
+    _COUNTS,
+    ("genome_ani", pl.Float64),
+    ("max_consecutive_length max_bridged_length popani_differences conani_differences", pl.Int64),
+)
+_GENES = _schema(*_PAIR, ("gene", pl.String), ("gene_pop_ani", pl.Float64), _COUNTS)
+_SAMPLES = _schema(("genome", pl.String), ("sample_idx", pl.Int32), ("sample_id", pl.String))
+_GENOMES = _schema(
+    ("genome calculate ani_method", pl.String), ("min_cov genome_length samples pairs_done pairs_left", pl.Int64)
+)
+_DIFFERENCES = _schema(
+    ("genome sample_1 sample_2 chrom", pl.String),
+    ("pos", pl.Int64),
+    ("ref_base alleles_1 alleles_2 consensus_1 consensus_2", pl.String),
+)
+_SNVS = _schema(("genome sample_id chrom", pl.String), ("pos", pl.Int64), ("ref_base alleles consensus", pl.String))
+
+
+def open_comparison(path: str | Path, matrix_dir: str | Path | None = None) -> "Comparison":
+    """Open one genome's comparison, or a folder of them. Give `matrix_dir` if the matrices have moved apart from it."""
+    resolved = Path(path).expanduser().resolve()
+    if not resolved.exists():
+        raise InputError(f"{path} does not exist. Make comparisons with: metatrawl matrix sync-compare")
+    if resolved.is_file():
+        read_state(resolved)
+    return Comparison(resolved, None if matrix_dir is None else Path(matrix_dir).expanduser().resolve())
+
+
+@dataclass(frozen=True)
+class _File:
+    """One comparison, as it was when a read began."""
+
+    path: Path
+    stamp: str
+    state: State
+
+    @property
+    def genome(self) -> str:
+        return self.state.description.genome
+
+    def members(self, names: Iterable[str] | None = None) -> list[Member]:
+        """All, in the matrix's order; or those of the named that it has, in the order given."""
+        by_name = {member.sample_name: member for member in sorted(self.state.members, key=lambda m: m.sample_idx)}
+        return [by_name[name] for name in (by_name if names is None else dict.fromkeys(names)) if name in by_name]
+
+    def read(self, sql: str) -> pl.DataFrame:
+        with open_duckdb(self.path) as connection, naming_failures(self.path):
+            if stamp(self.path) != self.stamp:
+                raise InputError(f"{self.path} changed while it was being read; run the query again")
+            return connection.execute(sql).pl()
+
+    def pair_choices(self, names: Sequence[str]) -> Iterator[str]:
+        """Conditions on the table `pairs` that give, batch by batch, the pairs that hold all these samples."""
+        slots = [member.slot for member in self.members(names)]
+        if len(slots) < len(names):
+            return
+        if len(slots) == 2:
+            yield f"slot_1 = {min(slots)} AND slot_2 = {max(slots)}"
+        elif slots:
+            yield f"slot_1 = {slots[0]} OR slot_2 = {slots[0]}"
+        else:
+            members = self.state.members
+            step = max(1, _ROWS_PER_BATCH // len(members))
+            for first in range(0, len(members), step):
+                yield f"slot_2 BETWEEN {members[first].slot} AND {members[first : first + step][-1].slot}"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Every method gives a `Query`. In a folder, `genome` chooses one comparison; without it, all are read."""
+
+    path: Path
+    matrix_dir: Path | None = None
+
+    def genomes(self) -> Query:
+        """Each comparison's settings, and how far it has come."""
+        return self._query(_GENOMES, None, (), lambda file, _: [_summary(file.state)])
+
+    def samples(self, genome: str | None = None) -> Query:
+        def read(file: _File, _: Scan) -> Iterator[pl.DataFrame]:
+            rows = [(file.genome, member.sample_idx, member.sample_name) for member in file.members()]
+            yield pl.DataFrame(rows, _SAMPLES, orient="row")
+
+        return self._query(_SAMPLES, genome, (), read)
+
+    def pairs(self, *samples: str, genome: str | None = None, sample: str | None = None) -> Query:
+        """The rows of matrix_compare_results: all, those of one sample, or that of two."""
+        names = _pair_names(*samples, sample)
+
+        def read(file: _File, _: Scan) -> Iterator[pl.DataFrame]:
+            for choice in file.pair_choices(names):
+                query = results_query(file.state.description.ani_method, f"(FROM pairs WHERE {choice})")
+                yield file.read(f"{query} ORDER BY sample_idx_1, sample_idx_2")
+
+        return self._query(_PAIRS, genome, names, read)
+
+    def genes(self, *samples: str, genome: str | None = None, sample: str | None = None) -> Query:
+        """The rows of matrix_compare_gene_results with their counts: all, those of one sample, or those of two."""
+        names = _pair_names(*samples, sample)
+
+        def read(file: _File, scan: Scan) -> Iterator[pl.DataFrame]:
+            if not (genes := file.state.description.genes):
+                return
+            for choice in file.pair_choices(names):
+                listed = file.read(f"{named_pairs_query(choice)} ORDER BY sample_idx_1, sample_idx_2")
+                for batch in scan.prune(listed).iter_slices(max(1, _ROWS_PER_BATCH // genes)):
+                    chosen = f"(FROM pairs WHERE rowid IN ({', '.join(map(str, batch['rowid']))}))"
+                    query = gene_results_query(chosen, with_counts=True)
+                    yield file.read(f"{query} ORDER BY sample_idx_1, sample_idx_2, gene_idx")
+
+        return self._query(_GENES, genome, names, read)
+
+    def differences(self, sample_1: str, sample_2: str, *, genome: str | None = None) -> Query:
+        """The positions that count against a pair, by the comparison's ANI method, with both samples' bases."""
+        names = _pair_names(sample_1, sample_2)
+
+        def read(file: _File, _: Scan) -> Iterator[pl.DataFrame]:
+            if len(pair := file.members(names)) < 2:
+                return
+            with self._sites(file) as sites:
+                cells = sites.differing(pair)
+                columns = [_bases(sites, member, cells, f"_{number}") for number, member in enumerate(pair, 1)]
+                frame = _positions(sites, cells).with_columns(*columns[0], *columns[1])
+            yield frame.with_columns(sample_1=pl.lit(sample_1), sample_2=pl.lit(sample_2))
+
+        return self._query(_DIFFERENCES, genome, names, read)
+
+    def snvs(self, genome: str | None = None, *, samples: Sequence[str] | None = None) -> Query:
+        """Each sample's bases at the positions that it covers, of those where the samples have more than one base."""
+
+        def read(file: _File, scan: Scan) -> Iterator[pl.DataFrame]:
+            members = file.members(samples)
+            listed = pl.DataFrame({"sample_id": [m.sample_name for m in members]}, {"sample_id": pl.String})
+            with self._sites(file) as sites:  # a matrix is never changed in place, so this blocks no writer
+                cells = sites.variable(members)
+                positions = _positions(sites, cells)
+                for member in file.members(scan.prune(listed)["sample_id"]):
+                    frame = positions.with_columns(*_bases(sites, member, cells), sample_id=pl.lit(member.sample_name))
+                    yield frame.drop_nulls("alleles")
+
+        return self._query(_SNVS, genome, samples or (), read)
+
+    def _query(
+        self,
+        schema: pl.Schema,
+        genome: str | None,
+        names: Sequence[str],
+        read: Callable[[_File, Scan], Iterable[pl.DataFrame]],
+    ) -> Query:
+        def source(scan: Scan) -> Iterator[pl.DataFrame]:
+            missing = set(names)
+            for file in self._files(genome):
+                missing -= {member.sample_name for member in file.state.members}
+                if len(scan.prune(pl.DataFrame({"genome": [file.genome]}))):
+                    yield from read(file, scan)
+            if missing:
+                raise InputError(f"{min(missing)} is in no comparison of {self.path}; `matrix explain` says why")
+
+        return Query(schema, source)
+
+    def _files(self, genome: str | None) -> Iterator[_File]:
+        paths = sorted(self.path.glob("*.duckdb")) if self.path.is_dir() else [self.path]
+        if genome is not None and (own := self.path / f"{file_name(genome)}.duckdb") in paths:
+            paths = [own]
+        found = genome is None
+        for path in paths:
+            file = _File(path, stamp(path), read_state(path))
+            if genome in (None, file.genome):
+                found = True
+                yield file
+        if not found:
+            raise InputError(f"{self.path} has no comparison of the genome {genome}")
+
+    def _sites(self, file: _File) -> AbstractContextManager[Sites]:
+        matrix = file.path.parent / file.state.description.matrix
+        return open_sites(self.matrix_dir / matrix.name if self.matrix_dir else matrix, file.state)
+
+
+def _pair_names(*given: str | None) -> list[str]:
+    names = [name for name in given if name is not None]
+    if len(names) > 2 or len(set(names)) < len(names):
+        raise InputError(f"A pair is two different samples, not {', '.join(names)}")
+    return names
+
+
+def _summary(state: State) -> pl.DataFrame:
+    count, about = len(state.members), state.description
+    left = sum(tile.pairs for tile in pending_tiles(state.members, count))
+    settings = (about.genome, about.calculate, about.ani_method, about.min_cov, about.genome_length)
+    return pl.DataFrame([(*settings, count, count * (count - 1) // 2 - left, left)], _GENOMES, orient="row")
+
+
+def _text(name: str, sets: NDArray) -> pl.Series:
+    return pl.Series(name, ALLELE_SETS).gather(sets)
+
+
+def _bases(sites: Sites, member: Member, cells: NDArray, suffix: str = "") -> list[pl.Series]:
+    seen, top = sites.alleles(member, cells)
+    return [_text(f"alleles{suffix}", seen), _text(f"consensus{suffix}", top)]
+
+
+def _positions(sites: Sites, cells: NDArray) -> pl.DataFrame:
+    axis = sites.matrix.axis
+    scaffold, position = axis.reference.locate(cells)
+    chrom = pl.Series("chrom", axis.reference.scaffolds).gather(scaffold)
+    frame = pl.DataFrame([chrom, pl.Series("pos", position), _text("ref_base", sites.reference_bases(cells))])
+    return frame.with_columns(genome=pl.lit(axis.name))
