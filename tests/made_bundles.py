@@ -1,6 +1,7 @@
 """Small ZipStrain bundles and raw samples, with the rows that a query must give back."""
 
 import json
+from dataclasses import asdict
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ from metatrawl.genomes.reference import Genome, Reference, encode_bases
 from metatrawl.interchange.bundle import Bundle
 from metatrawl.interchange.importing import ImportOptions, import_bundles
 from metatrawl.project.profiles import Provenance, ReadTotals, SampleProfile, commit_profiles
-from metatrawl.settings import ErrorModel
+from metatrawl.settings import ErrorModel, ReadFilters
 from metatrawl.store.counts import GenomeCounts
 
 ONE, TWO = "GCF_000000001.1", "GCF_000000002.1"
@@ -80,7 +81,7 @@ def add_raw_sample(project, sample_id, letters, counts):
     """A sample as profiling stores it: one genome, ONE, with the single scaffold "c"."""
     genome = Genome(ONE, Reference.from_scaffolds({"c": encode_bases(letters.encode())}))
     encoded = project.store.encode(genome, GenomeCounts.from_dense(genome.reference, np.array(counts)))
-    provenance = Provenance("triage", {"min_baseq": 20}, "raw", ErrorModel())
+    provenance = Provenance("triage", asdict(ReadFilters(min_baseq=20)), "raw", ErrorModel())
     stats = pl.DataFrame({"genome": [ONE], "coverage": [1.5], "breadth": [0.5], "ber": [0.7]}).to_arrow()
     file = project.store.add_profile(sample_id, [encoded])
     profile = SampleProfile(sample_id, file, provenance, ReadTotals(100, 60, 5, ("odd",)), stats)

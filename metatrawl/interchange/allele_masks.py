@@ -17,24 +17,27 @@ _BASE_OF_MASK = np.full(16, UNKNOWN, np.uint8)
 _BASE_OF_MASK[_BITS] = range(4)
 
 _SEGMENTS = """
-    SELECT chrom, start_pos, span, reference_mask, presence, deviation FROM allele_mask_reference_segments s
-    LEFT JOIN (FROM allele_mask_profile_blocks WHERE sample_id = ?) b USING (segment_id) WHERE s.genome = ?
+    SELECT segment_id, chrom, start_pos, span, reference_mask FROM allele_mask_reference_segments WHERE genome = ?
 """
 _GENOMES = """
-    SELECT DISTINCT genome FROM allele_mask_profile_blocks JOIN allele_mask_reference_segments USING (segment_id)
-    WHERE sample_id = ? ORDER BY genome
+    SELECT DISTINCT genome FROM allele_mask_reference_segments
+    WHERE segment_id IN (SELECT unnest(?::UBIGINT[])) ORDER BY genome
 """
 
 
 def masked_genomes(source: UpstreamProject, sample_id: str, min_cov: int) -> Iterator[tuple[Genome, Observed]]:
     """Each allele gets the count `min_cov`, so that its position passes the threshold that it once passed."""
-    for name in source.query(_GENOMES, [sample_id])["genome"]:
+    if not (stored := source.of_sample("allele_mask_profile_blocks", sample_id)):
+        return
+    blocks = dict(zip(stored["segment_id"], zip(stored["presence"], stored["deviation"], strict=True), strict=True))
+    for name in source.query(_GENOMES, [str(list(blocks))])["genome"]:
         bases, alleles = {}, {}
-        for chrom, start, span, *blobs in zip(*source.query(_SEGMENTS, [sample_id, name]).values(), strict=True):
+        for segment, chrom, start, span, packed in zip(*source.query(_SEGMENTS, [name]).values(), strict=True):
             try:
-                known, present = (np.pad(masks, (start - 1, 0)) for masks in _decode(span, *blobs))
+                decoded = _decode(span, packed, blocks.get(segment))
             except (zstandard.ZstdError, ValueError) as error:
                 raise InputError(f"its allele masks of {chrom} are damaged: {error}") from error
+            known, present = (np.pad(masks, (start - 1, 0)) for masks in decoded)
             bases[chrom], alleles[chrom] = _BASE_OF_MASK[known], present
         reference = Reference.from_scaffolds(bases)
         masks = np.concatenate([np.append(alleles[chrom], np.uint8(0)) for chrom in reference.scaffolds])[:-1]
@@ -45,12 +48,13 @@ def masked_genomes(source: UpstreamProject, sample_id: str, min_cov: int) -> Ite
 
 
 def _decode(
-    span: int, reference: bytes, presence: bytes | None, deviation: bytes | None
+    span: int, reference: bytes, block: tuple[bytes, bytes] | None
 ) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
     """The reference's masks and the sample's."""
     known = _nibbles(reference, span)
-    if presence is None or deviation is None:
+    if block is None:
         return known, np.zeros(span, np.uint8)
+    presence, deviation = block
     present = np.unpackbits(_bytes(presence, (span + 7) // 8), count=span, bitorder="little")
     return known, (known ^ _nibbles(deviation, span)) * present
 

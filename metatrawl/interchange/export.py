@@ -3,6 +3,7 @@
 import csv
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
@@ -52,9 +53,13 @@ def write_bundle(store: Store, profile: SampleProfile, folder: Path) -> Bundle:
         _write_text(
             bundle.sylph_abundance_file, [columns, *([row.get(c) for c in columns] for row in abundances)], "\t"
         )
-        with published(provenance_beside(bundle.profile_file)) as provenance:
-            provenance.write_text(provenance_text(profile))
-    return bundle
+        provenance_file = provenance_beside(bundle.profile_file)
+        if text := provenance_text(profile):
+            with published(provenance_file) as partial_text:
+                partial_text.write_text(text)
+        else:
+            provenance_file.unlink(missing_ok=True)  # it would describe the profile that this one replaces
+    return bundle if text else replace(bundle, provenance_file=None)
 
 
 def write_manifest(bundles: Sequence[Bundle], path: Path) -> None:
@@ -78,8 +83,9 @@ def load_profile(project: Project, sample_id: str) -> SampleProfile:
             raise InputError(f"{project.path} has no complete sample {sample_id}")
         stored = tuple(genome.stored for genome in genome_profiles(connection, sample_id=sample_id))
         tables = [
-            connection.execute(
-                f"SELECT * EXCLUDE sample_id FROM {table} WHERE sample_id = ? ORDER BY genome, rowid", [sample_id]
+            connection.sql(
+                f"SELECT * EXCLUDE sample_id FROM {table} WHERE sample_id = ? ORDER BY genome, rowid",
+                params=[sample_id],
             ).to_arrow_table()
             for table in ("genome_stats", "gene_stats", "sylph_abundance")
         ]

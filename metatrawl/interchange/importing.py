@@ -84,8 +84,8 @@ class _Gate:
         if bundle.provenance_file is None and not path.exists():
             return UNKNOWN_PROVENANCE, ReadTotals()
         provenance, totals = read_provenance(path)
-        if provenance.settings and not self._options.allow_incompatible:
-            self._require_known_filters(path, provenance.settings)
+        if (filters := read_filters(provenance.settings)) and not self._options.allow_incompatible:
+            self._require_known_filters(path, filters)
         return provenance, totals
 
     def _require_known_filters(self, path: Path, filters: dict[str, Any]) -> None:
@@ -99,8 +99,9 @@ class _Gate:
             for used in self._filters
         ]
         if all(differences):
+            nearest = min(differences, key=len)
             raise InputError(
-                f"{path} has other read filters than the project's samples ({'; '.join(min(differences, key=len))}). "
+                f"{path} has other read filters than the project's samples ({'; '.join(nearest)}). "
                 "Pass --allow-incompatible-profiles to import it anyway."
             )
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import duckdb
 import pyarrow as pa
 
 from metatrawl.errors import InputError
@@ -130,13 +131,14 @@ class _SampleCopier:
             if row.get("status", "complete") == "complete"
         }
         self.remaining = sorted(n for n, times in self._samples.items() if times["updated_at"] > copied.get(n, -1))
-        self._stretches = source.stretches() if self.remaining else {}
+        if self.remaining:
+            source.locate_samples()
 
     def prepare(self, sample_id: str) -> SampleProfile:
         try:
             file = self._project.store.add_profile(sample_id, self._genomes(sample_id))
             tables = self._statistics(sample_id)
-        except InputError as error:
+        except (InputError, duckdb.IOException) as error:
             raise InputError(f"{self._source.path}: {error}") from error
         return SampleProfile(sample_id, file, self._provenances.get(sample_id, self._provenances[None]), **tables)
 
@@ -154,7 +156,7 @@ class _SampleCopier:
 
     def _genomes(self, sample_id: str) -> Iterator[EncodedGenome]:
         if self._source.mask_min_cov is None:
-            for stretch in self._stretches.get(sample_id, ()):
+            for stretch in self._source.stretches.get(sample_id, ()):
                 yield self._references.encode(sample_id, stretch.genome, self._source.positions(sample_id, stretch))
         else:
             for genome, observed in masked_genomes(self._source, sample_id, self._source.mask_min_cov):

@@ -10,12 +10,15 @@ from typing import Any
 from metatrawl import __version__
 from metatrawl.errors import InputError
 from metatrawl.project.profiles import Provenance, ReadTotals, SampleProfile
-from metatrawl.settings import ReadFilters
+from metatrawl.settings import ErrorModel, ReadFilters
 from metatrawl.tables import read_text
 
 MANIFEST_VERSION = 1
 UNKNOWN_PROVENANCE = Provenance("unknown", counts_kind="filtered")
 _FILTERS = tuple(field.name for field in fields(ReadFilters))
+_ERROR_FILTER = "imported_error_filter"
+"""The setting that records what was applied to counts before they were imported."""
+_USUAL_DEPTH_LIMIT = 50_000
 
 
 def read_filters(settings: dict[str, Any]) -> dict[str, Any]:
@@ -25,11 +28,13 @@ def read_filters(settings: dict[str, Any]) -> dict[str, Any]:
 def parse_contract(contract: dict[str, Any] | None) -> Provenance:
     if not contract:
         return UNKNOWN_PROVENANCE
-    stated = read_filters(contract.get("profile") or {})
+    profile, null_model = contract.get("profile") or {}, contract.get("null_model")
     # Upstream writes null for a read ANI filter that is off.
-    filters = {name: 0.0 if value is None else value for name, value in stated.items()}
-    ReadFilters(**filters)
-    return Provenance(str((contract.get("alignment") or {}).get("aligner") or "unknown"), filters, "filtered")
+    settings: dict[str, Any] = {name: 0.0 if value is None else value for name, value in read_filters(profile).items()}
+    ReadFilters(**settings)
+    if null_model and "min_freq" in profile:
+        settings[_ERROR_FILTER] = null_model | {"min_freq": profile["min_freq"]}
+    return Provenance(str((contract.get("alignment") or {}).get("aligner") or "unknown"), settings, "filtered")
 
 
 def read_provenance(path: Path) -> tuple[Provenance, ReadTotals]:
@@ -48,21 +53,20 @@ def read_provenance(path: Path) -> tuple[Provenance, ReadTotals]:
         raise InputError(f"{path} cannot be read as a provenance file: {error}") from error
 
 
-def provenance_text(profile: SampleProfile) -> str:
+def provenance_text(profile: SampleProfile) -> str | None:
+    """None when it is not fully known how the counts were made: upstream refuses a file with gaps."""
     provenance = profile.provenance
-    contract: dict[str, Any] = {
+    filters = read_filters(provenance.settings)
+    errors = _error_filter(profile, provenance.error_model) or provenance.settings.get(_ERROR_FILTER)
+    if len(filters) < len(_FILTERS) or not errors:
+        return None
+    contract = {
         "contract_version": 1,
         "alignment": {"aligner": provenance.engine},
-        "profile": read_filters(provenance.settings),
-        "null_model": {},
+        "profile": filters | {"min_freq": errors["min_freq"]},
+        "null_model": {name: value for name, value in errors.items() if name != "min_freq"},
+        "single_end_read_inclusion": "all-mapped",
     }
-    if model := provenance.error_model:
-        contract["profile"]["min_freq"] = model.min_freq
-        contract["null_model"] = {
-            "model_type": "poisson",
-            "error_rate": model.error_rate,
-            "p_threshold": model.p_threshold,
-        }
     canonical = json.dumps(contract, sort_keys=True, separators=(",", ":"))
     manifest = {
         "manifest_version": MANIFEST_VERSION,
@@ -75,3 +79,8 @@ def provenance_text(profile: SampleProfile) -> str:
         "references": {},
     }
     return json.dumps(manifest, indent=1, sort_keys=True) + "\n"
+
+
+def _error_filter(profile: SampleProfile, model: ErrorModel | None) -> dict[str, Any] | None:
+    deepest = max([_USUAL_DEPTH_LIMIT, *(genome.max_depth for genome in profile.file.genomes)])
+    return asdict(model) | {"model_type": "poisson", "max_total_reads": deepest} if model else None

@@ -47,7 +47,7 @@ def read_statistics(path: Path, schema: pa.Schema, key: str) -> pa.Table:
 def typed_statistics(columns: Columns, schema: pa.Schema) -> pa.Table:
     """Columns that are absent, and numbers that are not finite, are null: an infinite BER would pass every filter."""
     height = len(next(iter(columns.values())))
-    arrays = []
+    arrays: list[list[Any]] = []
     for field in schema:
         values = columns.get(field.name, [None] * height)
         if field.type == pa.string():

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import duckdb
+
 from metatrawl.errors import InputError, require_version
 from metatrawl.genomes.reference import BASES
 from metatrawl.interchange.provenance import parse_contract
@@ -17,6 +19,7 @@ from metatrawl.project.catalog import Connection, open_duckdb
 from metatrawl.project.profiles import Provenance
 
 _BATCH_ROWS = 1 << 17
+_SAMPLE_TABLES = ("genome_stats", "gene_stats", "sylph_abundance", "allele_mask_profile_blocks")
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class UpstreamProject:
 
     def __init__(self, path: Path, connection: Connection) -> None:
         self.path = path
+        self.stretches = defaultdict[str, list[Stretch]](list)
+        self._spans: dict[str, dict[str, Any]] = {}
         self._connection = connection
         listed = connection.execute(
             "SELECT table_name, list(column_name) FROM duckdb_columns() WHERE NOT internal GROUP BY ALL"
@@ -50,14 +55,16 @@ class UpstreamProject:
 
     def query(self, sql: str, parameters: list[Any] | None = None) -> Columns:
         with self._connection.cursor() as cursor:
-            return cursor.execute(sql, parameters).to_arrow_table().to_pydict()
+            return cursor.sql(sql, params=parameters).to_arrow_table().to_pydict()
 
     def rows(self, table: str, columns: str = "*") -> list[dict[str, Any]]:
         found = self.query(f"SELECT {columns} FROM {table}") if table in self._columns else {}
         return [dict(zip(found, values, strict=True)) for values in zip(*found.values(), strict=True)]
 
     def of_sample(self, table: str, sample_id: str) -> Columns | None:
-        return self.query(f"FROM {table} WHERE sample_id = ?", [sample_id]) if table in self._columns else None
+        """None when the sample has no rows there."""
+        span = self._spans[table].get(sample_id)
+        return span and self.query(f"FROM {table} WHERE rowid BETWEEN ? AND ? AND sample_id = ?", [*span, sample_id])
 
     def provenances(self) -> dict[str | None, Provenance]:
         """By sample; under None, that of samples with no record."""
@@ -67,14 +74,12 @@ class UpstreamProject:
         recorded = self.rows("sample_provenance", "sample_id, contract_id")
         return {row["sample_id"]: contracts.get(row["contract_id"], unknown) for row in recorded} | {None: unknown}
 
-    def stretches(self) -> dict[str, list[Stretch]]:
-        """By sample. One pass over the largest table saves a search of it for every genome of every sample."""
-        found = defaultdict(list)
-        if "profile_positions" in self._columns:
-            sql = "SELECT sample_id, genome, min(rowid), max(rowid) FROM profile_positions GROUP BY ALL ORDER BY ALL"
-            for sample_id, *stretch in zip(*self.query(sql).values(), strict=True):
-                found[sample_id].append(Stretch(*stretch))
-        return dict(found)
+    def locate_samples(self) -> None:
+        """Call before reading samples. One pass over each table saves a search of it for every sample."""
+        for table in _SAMPLE_TABLES:
+            self._spans[table] = {row[0]: row[1:] for row in self._row_spans(table, "sample_id")}
+        for sample_id, *stretch in self._row_spans("profile_positions", "sample_id, genome"):
+            self.stretches[sample_id].append(Stretch(*stretch))
 
     def positions(self, sample_id: str, stretch: Stretch) -> Observed:
         names = [name for name in ("chrom", "pos", *BASES, BITMASK) if name in self._columns["profile_positions"]]
@@ -83,8 +88,12 @@ class UpstreamProject:
             WHERE rowid BETWEEN ? AND ? AND sample_id = ? AND genome = ?
         """
         with self._connection.cursor() as cursor:
-            result = cursor.execute(sql, [stretch.first, stretch.last, sample_id, stretch.genome])
+            result = cursor.sql(sql, params=[stretch.first, stretch.last, sample_id, stretch.genome])
             return join_pieces([read_piece(batch) for batch in result.to_arrow_reader(_BATCH_ROWS) if len(batch)])
+
+    def _row_spans(self, table: str, keys: str) -> list[Any]:
+        sql = f"SELECT {keys}, min(rowid), max(rowid) FROM {table} GROUP BY ALL ORDER BY ALL"
+        return self._connection.execute(sql).fetchall() if table in self._columns else []
 
     def _provenance(self, contract: dict[str, Any] | None) -> Provenance:
         provenance = parse_contract(contract)
@@ -97,4 +106,7 @@ class UpstreamProject:
 def open_upstream(path: Path, spill: Path) -> Iterator[UpstreamProject]:
     """Read-only. Left to itself, DuckDB would spill beside the file, and fill most of the memory with its pages."""
     with open_duckdb(path, config={"temp_directory": str(spill), "memory_limit": "2GB"}) as connection:
-        yield UpstreamProject(path, connection)
+        try:
+            yield UpstreamProject(path, connection)
+        except (duckdb.IOException, duckdb.SerializationException) as error:
+            raise InputError(f"the migration of {path} stopped: {error}") from error

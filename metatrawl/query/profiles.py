@@ -68,11 +68,12 @@ def _frames(profile: GenomeProfile, positions: Positions, schema: pl.Schema) -> 
     if reference.partial and reference.bases.min() == UNKNOWN:
         constants["ref_base_bitmask"] = None
 
-    def column(rows: Positions, name: str) -> pl.Series:
+    def column(rows: Positions, name: str) -> pl.Series | pl.Expr:
         if name in constants:
-            return pl.repeat(constants[name], len(rows), dtype=schema[name], eager=True)
+            return pl.lit(constants[name], schema[name])
         if name == "chrom":
-            return scaffolds.gather(rows.scaffolds())
+            first, last = reference.locate(rows.cells[[0, -1]])[0]
+            return pl.lit(reference.scaffolds[first]) if first == last else scaffolds.gather(rows.scaffolds())
         if name == "pos":
             return pl.Series(rows.pos())
         if name == "ref_base_bitmask":
@@ -82,4 +83,5 @@ def _frames(profile: GenomeProfile, positions: Positions, schema: pl.Schema) -> 
         return pl.Series(rows.base_counts(BASES.index(name), np.uint16 if narrow else np.uint32))
 
     for rows in positions.windows(0, len(reference.bases)):
-        yield pl.DataFrame({name: column(rows, name) for name in schema})
+        # Polars keeps a literal as one value until something needs it spelt out.
+        yield pl.DataFrame(height=len(rows)).with_columns(**{name: column(rows, name) for name in schema})

@@ -14,7 +14,7 @@ LIVE = "sample_id IN (SELECT run_id FROM sra_runs WHERE status != 'deleted')"
 def read_frame(project: Project, sql: str, parameters: list[Any] | None = None) -> pl.DataFrame:
     """The catalog is free again when this returns."""
     with project.read() as connection:
-        return pl.DataFrame(connection.execute(sql, parameters).to_arrow_table())
+        return pl.DataFrame(connection.sql(sql, params=parameters).to_arrow_table())
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,19 @@
+from dataclasses import replace
+
 import polars as pl
 import pytest
 from made_bundles import ONE, add_raw_sample, as_rows, bring_in, make_bundle, make_cache, profile_rows
 
 from metatrawl import open_database
-from metatrawl.interchange.export import load_profile, write_bundle
+from metatrawl.interchange.export import load_profile, write_bundle, write_manifest
 from metatrawl.project.catalog import Project
-
-FILTERS = {"min_mapq": 0, "min_baseq": 13, "min_read_ani": 0.95, "read_inclusion": "paired"}
 
 
 @pytest.fixture(scope="module")
 def exported(metatrawl, tmp_path_factory):
     folder = tmp_path_factory.mktemp("export")
     project = Project.create(folder / "p.duckdb")
-    bundles = [make_bundle(folder / "in", f"s{n}", profile_rows(n), FILTERS) for n in (1, 2)]
+    bundles = [make_bundle(folder / "in", f"s{n}", profile_rows(n)) for n in (1, 2)]
     bring_in(project, *bundles, cache_dir=make_cache(folder / "cache"))
     command = ["profiles", "export", "--db", project.path, "--run-id", "s1", "--run-id", "s2"]
     command += ["--output-dir", folder / "out", "--manifest", folder / "m.csv"]
@@ -35,8 +35,9 @@ def test_the_profile_has_zipstrains_types_order_and_gene_labels(exported):
 
 def test_upstream_imports_it(exported, upstream):
     db = exported / "upstream.duckdb"
-    upstream("metatrawl", "init", "--db", db)
-    upstream("metatrawl", "profiles", "add", "--db", db, "--manifest", exported / "m.csv", "--add-runs")
+    add = ["metatrawl", "profiles", "add", "--db", db, "--add-runs", "--manifest"]
+    # Like the bundles that they came from, these have no provenance, and upstream asks for consent.
+    upstream(*add, exported / "m.csv", "--allow-incompatible-profiles")
     script = f"import metatrawl; metatrawl.open_database('{db}').sample('s2').profile().sink_parquet('back.parquet')"
     upstream("python", "-c", script, cwd=exported)
     assert as_rows(pl.read_parquet(exported / "back.parquet")) == as_rows(profile_rows(2))
@@ -63,5 +64,14 @@ def test_a_raw_sample_is_written_without_errors_and_keeps_its_record(tmp_path):
     assert as_rows(rows) == [("c", 1, ONE, 40, 0, 0, 0, 1), ("c", 3, ONE, 0, 0, 0, 0, 4)]
     back = load_profile(second, "a/b")
     assert (back.totals, back.provenance.engine) == (profile.totals, "triage")
-    assert (back.provenance.counts_kind, back.provenance.settings) == ("filtered", {"min_baseq": 20})
+    assert (back.provenance.counts_kind, back.provenance.settings["min_baseq"]) == ("filtered", 20)
     assert back.genome_stats == load_profile(first, "a/b").genome_stats
+
+
+def test_upstream_accepts_the_provenance_of_our_own_samples_even_after_a_round_trip(upstream, tmp_path):
+    project = Project.create(tmp_path / "p.duckdb")
+    own = write_bundle(project.store, add_raw_sample(project, "own", "AC", [[9, 0, 0, 0]] * 2), tmp_path)
+    bring_in(project, replace(own, run_id="again"))
+    write_manifest([own, write_bundle(project.store, load_profile(project, "again"), tmp_path)], tmp_path / "m.csv")
+    arguments = ["--db", tmp_path / "upstream.duckdb", "--manifest", tmp_path / "m.csv", "--add-runs"]
+    assert "imported=2" in upstream("metatrawl", "profiles", "add", *arguments).stdout

@@ -168,7 +168,9 @@ def test_a_real_profile_keeps_its_provenance(shared, program, upstream, metatraw
     upstream("metatrawl", "samples", "add-reads", "--db", "old.duckdb", "--input-file", "r.csv", cwd=tmp_path)
     options = "--db old.duckdb --cache-dir c --scratch-dir s --output-dir out --threads 1 --backend rust_profiler"
     reference = ["--reference-genome", data / "reference.fa", "--reference-stb", data / "reference.stb"]
-    flags = ["--skip-dependency-check", "--keep-profile-outputs"]
+    contig = (data / "reference.stb").read_text().split()[0]
+    (tmp_path / "genes.fna").write_text(f">{contig}_1 # 1 # 900 # 1 # ID=1_1\nATG\n")
+    flags = ["--reference-genome-genes", "genes.fna", "--skip-dependency-check", "--keep-profile-outputs"]
     upstream("metatrawl", "sync-profile", *options.split(), *reference, *flags, cwd=tmp_path)
     migrate.migrate_project(tmp_path / "old.duckdb", tmp_path / "migrated.duckdb")
     imported = Project.create(tmp_path / "imported.duckdb")
@@ -177,7 +179,7 @@ def test_a_real_profile_keeps_its_provenance(shared, program, upstream, metatraw
     migrated = load_profile(Project.open(tmp_path / "migrated.duckdb"), "h")
     assert replace(migrated, gene_stats=None) == replace(load_profile(imported, "h"), gene_stats=None)
     filters = {"min_mapq": 0, "min_baseq": 13, "min_read_ani": 0.95, "read_inclusion": "paired"}
-    assert (migrated.provenance.engine, migrated.provenance.settings) == ("bowtie2", filters)
+    assert migrated.provenance.engine == "bowtie2" and migrated.provenance.settings.items() > filters.items()
     rows = open_database(imported.path).sample("h").profile().collect()
     assert as_rows(rows) == as_rows(pl.read_parquet(tmp_path / "out/h.profile.parquet"))
 
