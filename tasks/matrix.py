@@ -126,8 +126,8 @@ def build_records(
             record, job = waiting[index]
             outcomes[_report(record, built)] += 1
             if isinstance(built, Built):
-                state = {"stamp": built.stamp, "samples": built.samples, "left_out": built.left_out}
-                finished.append(replace(record, inputs=job.inputs, **state))
+                made = replace(record, inputs=job.inputs, stamp=built.stamp)
+                finished.append(replace(made, samples=built.samples, left_out=built.left_out))
             progress(outcomes.total(), len(records))
     finally:
         planner.registry.save(finished)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import duckdb
 
@@ -169,7 +169,7 @@ class Writer:
 @contextmanager
 def writing(path: Path, description: Description, allowance: Allowance) -> Iterator[Writer]:
     """What the block has written is committed when it ends well."""
-    config = {
+    config: dict[str, Any] = {
         "threads": allowance.threads,
         "memory_limit": f"{allowance.memory}B",
         "temp_directory": str(allowance.spill),

@@ -104,7 +104,7 @@ class ComparePlanner:
 
     def _recipe(self, matrix: Path) -> Mapping[str, Any] | None:
         record = self._matrices.get(self._project.portable(matrix))
-        return record and record.settings
+        return record.settings if record else None
 
     def _inputs(self, matrix: Path, genome: str, method: Method) -> str:
         candidates = [(c.profile.sample_id, c.key, c.measures) for c in self._roster.candidates.get(genome, ())]

@@ -42,7 +42,7 @@ class Sites:
     def alleles(self, member: Member, cells: NDArray[np.int64]) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
         """The sets of bases seen and of those with the top count; empty where not covered, or not known."""
         both = self.matrix.row(self._row(member)).alleles_at(cells, self.matrix.axis.reference.bases)
-        return both & 15, (both >> CONSENSUS_SHIFT) * np.uint8(member.has_consensus)
+        return both & np.uint8(15), (both >> np.uint8(CONSENSUS_SHIFT)) * np.uint8(member.has_consensus)
 
     def reference_bases(self, cells: NDArray[np.int64]) -> NDArray[np.uint8]:
         return BASE_BITS[self.matrix.axis.reference.bases[cells]] * np.uint8(self.matrix.has_reference)

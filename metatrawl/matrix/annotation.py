@@ -50,10 +50,12 @@ class Annotation:
 
         cache = GenomeCache(project.locate(cache_dir)) if cache_dir else None
         return cls(
-            bed=own(recipe.bed_dir, "bed") or shared(recipe.bed_file) or (cache and Source.at(cache.bed(genome))),
+            bed=own(recipe.bed_dir, "bed")
+            or shared(recipe.bed_file)
+            or (Source.at(cache.bed(genome)) if cache else None),
             stb=own(recipe.stb_dir, "stb") or shared(recipe.stb_file),
             genes=own(recipe.gene_range_dir, "gene_ranges.tsv") or shared(recipe.gene_range_table),
-            cached_genes=cache and Source.at(cache.gene_ranges(genome)),
+            cached_genes=Source.at(cache.gene_ranges(genome)) if cache else None,
         )
 
     @property

@@ -78,7 +78,7 @@ class _File:
         with open_duckdb(self.path) as connection, naming_failures(self.path):
             if stamp(self.path) != self.stamp:
                 raise InputError(f"{self.path} changed while it was being read; run the query again")
-            return connection.execute(sql).pl()
+            return connection.sql(sql).pl()
 
     def pair_choices(self, names: Sequence[str]) -> Iterator[str]:
         """Conditions on the table `pairs` that give, batch by batch, the pairs that hold all these samples."""
