@@ -24,7 +24,7 @@ fetch_reads(plan_reads(ArchiveRuns((sys.argv[2],)), settings), Path.cwd(), setti
 def commands(archive, accession):
     """curl fetches mates side by side, as we do, and md5sum checks them side by side."""
     urls = " ".join(f"http://{url}" for url in archive.runs[accession]["fastq_ftp"].split(";"))
-    curl = f"curl --silent --fail --parallel --parallel-immediate --remote-name-all {urls}"
+    curl = f"curl --no-progress-meter --fail --parallel --parallel-immediate --remote-name-all {urls}"
     return {
         "ours": [sys.executable, "-c", OURS, archive.settings().ena_url, accession],
         "curl": ["sh", "-c", curl],

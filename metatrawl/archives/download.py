@@ -11,6 +11,8 @@ from metatrawl.archives.http import Client, PassingError, RefusedError
 from metatrawl.errors import ToolError
 
 _BLOCK_BYTES = 1 << 20
+# Large writes make the kernel allocate large pages, which took three times the system time in a virtual machine.
+_WRITE_BYTES = 1 << 14
 _WRONG_COPIES_TO_BELIEVE = 4
 
 
@@ -58,7 +60,7 @@ class _Transfer:
             return
         try:
             with self.client.open(self.remote.url, {"Range": f"bytes={start}-"} if start else {}) as response:
-                if not response.headers.get("Content-Range", "").startswith(f"bytes {start}-"):
+                if start and not response.headers.get("Content-Range", "").startswith(f"bytes {start}-"):
                     self.path.write_bytes(b"")
                     self.md5 = _new_md5()
                 self._append(response)
@@ -81,7 +83,8 @@ class _Transfer:
                 if file.tell() > self.remote.size or not (length := response.readinto(block)):
                     break
                 digesting.append(digester.submit(self.md5.update, block[:length]))
-                file.write(block[:length])
+                for start in range(0, length, _WRITE_BYTES):
+                    file.write(block[start : min(start + _WRITE_BYTES, length)])
 
 
 def _new_md5() -> "hashlib._Hash":

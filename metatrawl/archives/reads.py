@@ -67,7 +67,8 @@ def fetch_reads(
     plan: ReadsPlan, folder: Path, settings: ArchiveSettings, run: RunProgram, threads: int = 1
 ) -> ReadFiles:
     """Fetch into `folder`, going on from what an earlier call left there. Raises RunUnavailableError or ToolError."""
-    pairs, singles = [], []
+    pairs: list[tuple[Path, Path]] = []
+    singles: list[Path] = []
     for planned in plan.runs:
         files = _fetch_run(planned, folder / planned.record.accession, settings, run, threads)
         if "_1" in files and "_2" in files:

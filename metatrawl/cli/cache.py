@@ -114,8 +114,6 @@ def prepare(
     from metatrawl.log import step
 
     genomes, wanted = GenomeCache(cache_dir), read_genome_list(accessions)
-    if not wanted:
-        raise click.UsageError(f"{accessions} lists no genomes.")
     with step("cache") as details:
         names = genomes.fetch(wanted, load_config(workflow_config).archives)
         annotate_all(genomes, names, threads)

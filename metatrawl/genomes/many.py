@@ -23,7 +23,7 @@ def cached_genomes(cache: GenomeCache, named: Sequence[str] = (), listed: Path |
     """The genomes that are named or listed, or else all. There is at least one, and each is in the cache."""
     chosen = [*named, *(read_genome_list(listed) if listed else ())] if named or listed else cache.genomes()
     if not chosen:
-        raise InputError(f"{listed or cache.folder} holds no genomes")
+        raise InputError(f"{cache.folder} holds no genomes")
     if missing := [genome for genome in chosen if not cache.fasta(genome).exists()]:
         raise InputError(f"{cache.folder} has no genome named {', '.join(missing)}")
     return sorted(set(chosen))

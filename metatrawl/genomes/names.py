@@ -49,4 +49,9 @@ def sketch_name(genome: str) -> str:
 def read_genome_list(path: Path) -> list[str]:
     """From one name a line, or a table with an accession column, such as sylph's output."""
     rows = read_list(path, "accession", ("genome", "Genome_file", "assembly_accession", "accessions"))
+    if not rows:
+        raise InputError(f"{path} lists no genomes")
+    for row in rows:
+        if len({found[0] for found in ACCESSION.finditer(PurePath(row["accession"]).name)}) > 1:
+            raise row.error("more than one accession; give one a line")
     return list(dict.fromkeys(genome_name(row["accession"]) for row in rows))

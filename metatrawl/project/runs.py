@@ -79,7 +79,7 @@ def list_runs(connection: Connection, states: Iterable[State]) -> list[RunStatus
         f"SELECT run_id, status, deleted_at, reason, advice FROM sra_runs WHERE status IN {NAMES} ORDER BY run_id",
         {"names": json.dumps(list(states))},
     ).fetchall()
-    return [RunStatus(*row[:4], row[4] if row[3] else None) for row in rows]
+    return [RunStatus(name, state, when, reason, reason and advice) for name, state, when, reason, advice in rows]
 
 
 def count_by_state(connection: Connection) -> dict[State, int]:

@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, repeat, zip_longest
 from lzma import LZMAError
 from pathlib import Path
+from typing import Any
 
 import dnaio
-from isal.isal_zlib import error as IsalError
+from isal import isal_zlib
 from xopen import xopen
 
 _NO_MATE = "N"
+_DOUBTS: Any = (dnaio.FileFormatError, ValueError, OSError, EOFError, isal_zlib.error, LZMAError, zlib.error)
 
 
 def read_pairs(pairs: Iterable[Sequence[Path | str]], singles: Iterable[Path | str]) -> Iterator[tuple[str, ...]]:
@@ -31,7 +33,7 @@ def _sequences(path: Path | str) -> Iterator[str]:
             for record in dnaio.FastqReader(file):
                 yield record.sequence
                 done += 1
-    except (dnaio.FileFormatError, ValueError, OSError, EOFError, IsalError, LZMAError, zlib.error):
+    except _DOUBTS:
         yield from islice(_sequences_as_mapped(Path(path)), done, None)
 
 

@@ -114,3 +114,10 @@ def test_genome_names(file, name):
 def test_lists_of_genomes(tmp_path, text):
     (path := tmp_path / "list").write_text(text)
     assert read_genome_list(path) == ["GCF_1.1", "GCA_2.1"]
+
+
+@pytest.mark.parametrize(("text", "cause"), [("", "lists no genomes"), ("GCF_1.1 GCF_2.1", "line 1: more than one")])
+def test_lists_that_would_lose_genomes(tmp_path, text, cause):
+    (path := tmp_path / "list").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_genome_list(path)
