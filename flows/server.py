@@ -72,6 +72,7 @@ def _client_settings(url: str, password: str) -> Iterator[None]:
         "api.url": url,
         "api.auth_string": password,
         "client.csrf_support_enabled": False,
+        "client.max_retries": 2,
         "client.server_version_check_enabled": False,
         "flows.heartbeat_frequency": None,
         "logging.to_api.enabled": False,

@@ -18,6 +18,8 @@ def running_flows(module: str, title: str) -> Iterator[None]:
     from metatrawl.flows.server import prefect_server
 
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    # A site's server on SQLite answers 503 to subflows that start together, sometimes more than the usual five times.
+    os.environ.setdefault("PREFECT_CLIENT_MAX_RETRIES", "8")
     with _prompt_exit():
         gc.disable()  # imports make many objects and no garbage; frozen, they are never walked again
         with prefect_server():

@@ -1,0 +1,101 @@
+"""The specification's tutorial and ours, as written, on real reads from a stand-in for the archives; and the demo."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import duckdb
+import hmp
+import pytest
+
+from metatrawl.demo.community import shared_strains
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def commands(text, sylph_db):
+    """The arguments of each `metatrawl` line, with ours for the database that the text makes up."""
+    text = re.sub(r"/\S+\.syldb", str(sylph_db), text.replace("\\\n", " "))
+    return [shlex.split(line)[1:] for line in text.splitlines() if line.startswith("metatrawl ")]
+
+
+def compared(folder):
+    with duckdb.connect(folder / "compares" / f"{hmp.GENOME}.duckdb", read_only=True) as connection:
+        samples = connection.execute("SELECT sample_name FROM matrix_compare_samples").fetchall()
+        pairs = connection.execute("SELECT genome_ani, total_positions FROM matrix_compare_results").fetchall()
+    return {hmp.RUNS[run] for (run,) in samples}, pairs
+
+
+def assert_different_strains(folder):
+    """Upstream finds popANI 99.41 over 59,130 positions."""
+    samples, [(ani, positions)] = compared(folder)
+    assert samples == {"hmp0041", "hmp0075"}
+    assert ani == pytest.approx(99.41, abs=0.1) and positions == pytest.approx(59_130, rel=0.03)
+
+
+def test_the_tutorial_of_the_specification(metatrawl, archive, shared, sylph_db, tmp_path):
+    spec = (shared / "spec" / "metatrawl-0.1.14.txt").read_text()
+    steps = commands(spec[spec.index("Tutorial: SRA IDs") : spec.index("Manual Import And")], sylph_db)
+    assert len(steps) == 13
+    log = "".join(metatrawl(*arguments, cwd=tmp_path).stderr for arguments in steps)
+    for line in (
+        r"step=sylph status=done genomes=1 elapsed=[\d.]+s",
+        r"step=cache status=done accessions=1 elapsed=[\d.]+s",
+        "step=cleanup status=done removed=scratch/SRR000001",
+    ):
+        assert re.search(f"^METATRAWL sample=SRR000001 {line}$", log, re.MULTILINE)
+    for file in ("genomes/{}.fna", "genes/{}.genes.fna", "beds/{}.bed", "stb/{}.stb", "gene_ranges/{}.gene_ranges.tsv"):
+        assert (tmp_path / "cache" / file.format(hmp.GENOME)).stat().st_size
+    assert (tmp_path / "remaining_runs.csv").read_text().split() == ["run_id"]
+    assert not list((tmp_path / "scratch").iterdir())
+
+    metatrawl("runs", "add", "--db", "metatrawl.duckdb", "SRR000004", cwd=tmp_path)
+    for arguments in steps:
+        if {"sync-profile", "sync-build", "sync-compare"} & set(arguments):
+            metatrawl(*arguments, cwd=tmp_path)
+    assert_different_strains(tmp_path)
+    assert (len(archive.seen("file")), len(archive.seen("download"))) == (4 * 3, 1)
+    status = metatrawl("status", "--db", "metatrawl.duckdb", cwd=tmp_path).stdout.split()
+    assert {"complete_samples=4", "remaining_profiles=0", "matrix_stores=1", "matrix_compares=1"} <= set(status)
+
+
+def test_our_tutorial(metatrawl, archive, sylph_db, tmp_path):
+    text = (DOCS / "tutorial.md").read_text()
+    for arguments in commands(text, sylph_db):
+        metatrawl(*arguments, cwd=tmp_path)
+    assert_different_strains(tmp_path)
+    code = "".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)).replace("/path/to/gtdb.syldb", str(sylph_db))
+    code += "assert (len(pairs), len(same_strain), len(genomes), report.requested) == (1, 0, 1, 0)"
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
+def test_breadth_keeps_out_the_thin_samples_with_a_fixed_reference(metatrawl, archive, shared, tmp_path):
+    (tmp_path / "one.stb").write_text(hmp.reference(shared)["reference_stb"].read_text().split()[0] + f"\t{hmp.GENOME}")
+    for command in (
+        "init",
+        f"runs add {' '.join(hmp.RUNS)}",
+        f"sync-profile --reference-genome {hmp.reference(shared)['reference_genome']} --reference-stb one.stb",
+        "matrix sync-build --matrix-dir matrices --min-breadth 0.5",
+        "matrix sync-compare --compare-dir compares",
+    ):
+        metatrawl(*command.split(), cwd=tmp_path, env={"METATRAWL_DB": "project.duckdb"})
+    assert_different_strains(tmp_path)
+
+
+def test_the_demo_finds_the_truth_and_can_run_again(metatrawl, archive, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    first = metatrawl("demo", tmp_path)
+    rows = [tuple(line.split("\t")[:3]) for line in first.stdout.splitlines() if line.startswith("species_")]
+    assert sorted(rows) == sorted(shared_strains()) and first.stdout.startswith("3 of 22 compared pairs")
+    assert {file.stem for file in (tmp_path / "matrices").glob("*.h5")} == {"species_a", "species_b", "species_c"}
+    again = metatrawl("demo", tmp_path)
+    assert again.stdout == first.stdout and "step=alignment" not in again.stderr
+    assert (tmp_path / "notes.txt").read_text() == "mine" and not archive.requests
+
+
+def test_the_demo_refuses_a_folder_with_a_project_of_the_users(metatrawl, tmp_path):
+    (tmp_path / "metatrawl.duckdb").write_text("mine")
+    assert "is not the demo's" in metatrawl("demo", tmp_path, code=1).stderr
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("metatrawl.duckdb", "mine")]
