@@ -1,6 +1,7 @@
 """What is derived from a cached genome: its genes, and the tables that ZipStrain's matrix tools read."""
 
 import io
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,6 +10,9 @@ import pyrodigal
 from metatrawl.genomes.parsing import fasta_records, read_gene_ranges, read_scaffolds
 
 _BED_PIECE = 500_000
+
+# Below 100 kb pyrodigal warns and goes on, as Prodigal does. A filter per call would not be thread-safe.
+warnings.filterwarnings("ignore", "sequence should be at least", UserWarning, __name__)
 
 
 def call_genes(fasta: Path) -> bytes:

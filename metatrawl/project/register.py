@@ -1,6 +1,7 @@
 """Registering samples. Other reads than before make a sample pending again; the same reads change nothing."""
 
 import json
+import logging
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,9 +9,10 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from metatrawl.archives.runs import RunRecord, usable_runs
+from metatrawl.archives.runs import RUN, RunRecord, usable_runs
 from metatrawl.errors import InputError, UnsupportedReadsError
 from metatrawl.files import file_name
+from metatrawl.log import event
 from metatrawl.project.catalog import Connection, Project
 from metatrawl.project.states import outcome
 from metatrawl.reads.sources import AlignmentFile, ReadFiles
@@ -57,6 +59,7 @@ class _Entry:
 def register(project: Project, samples: Mapping[str, NewSource], include_held: bool = False) -> Counter[str]:
     """Register all or none. Runs join those that a live sample has; files replace whatever it had.
 
+    With an empty source, a known sample keeps its reads and a new one is the run of its name.
     Counts the samples that were added, reactivated or changed, and those that are now held or skipped.
     """
     for name in samples:
@@ -69,6 +72,8 @@ def register(project: Project, samples: Mapping[str, NewSource], include_held: b
             known = name in entries
             entry = entries.setdefault(name, _Entry(name, now))
             deleted, before = entry.status == "deleted", inputs[name]
+            if known and not before and source and RUN.fullmatch(name):
+                before = [_Input(name)]
             inputs[name] = _merge(_as_inputs(project, source), before, keep_runs=not deleted)
             included = entry.include_held or include_held
             changed = _reads(name, inputs[name], included) != _reads(name, before, entry.include_held)
@@ -81,6 +86,7 @@ def register(project: Project, samples: Mapping[str, NewSource], include_held: b
             counts.update({entry.status} & {"held", "skipped"})
         _save(connection, entries.values(), inputs, now)
         _keep_metadata(connection, {name: source for name, source in samples.items() if isinstance(source, Sequence)})
+        _warn_of_shared_runs(connection, list(samples))
     return counts
 
 
@@ -188,6 +194,21 @@ def _keep_metadata(connection: Connection, samples: Mapping[str, Sequence[RunRec
             INSERT INTO archive_metadata SELECT DISTINCT ON (sample_id, run_accession, key) * FROM new_metadata
             """
         )
+
+
+def _warn_of_shared_runs(connection: Connection, names: list[str]) -> None:
+    """Two samples made of one run would seem to share every strain."""
+    rows = connection.execute(
+        f"""
+        SELECT coalesce(run_accession, run_id) AS run, string_agg(run_id, ',' ORDER BY run_id)
+        FROM sra_runs LEFT JOIN sample_inputs ON sample_id = run_id
+        WHERE status != 'deleted' AND read_1 IS NULL AND alignment IS NULL
+        GROUP BY run HAVING count(*) > 1 AND bool_or(run_id IN {NAMES}) ORDER BY run
+        """,
+        {"names": json.dumps(names)},
+    ).fetchall()
+    for run, samples in rows:
+        event(logging.WARNING, run=run, step="register", status="in-several-samples", samples=samples)
 
 
 def _insert(connection: Connection, table: str, rows: list[dict[str, Any]]) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import get_args
@@ -10,7 +10,7 @@ from typing import get_args
 from metatrawl.archives.runs import ArchiveRuns, RunRecord
 from metatrawl.errors import InputError
 from metatrawl.project.catalog import Connection, Project
-from metatrawl.project.register import NAMES, register
+from metatrawl.project.register import NAMES
 from metatrawl.project.states import State, outcome
 from metatrawl.reads.sources import AlignmentFile, ReadFiles
 
@@ -33,16 +33,6 @@ class RunStatus:
     deleted_at: float | None
     reason: str | None
     advice: str | None
-
-
-def add_runs(project: Project, names: Iterable[str]) -> Counter[str]:
-    """Register each name as a sample of its own, without asking any archive. A known sample keeps its reads."""
-    return register(project, dict.fromkeys(names, ()))
-
-
-def pending_samples(project: Project, connection: Connection) -> list[Sample]:
-    """The samples that a sync works on, by name: new ones and failed ones."""
-    return registered_samples(project, connection, [run.run_id for run in list_runs(connection, PENDING)])
 
 
 def registered_samples(project: Project, connection: Connection, sample_ids: Sequence[str]) -> list[Sample]:

@@ -127,8 +127,9 @@ def test_processes_that_want_the_same_genomes_fetch_each_once(archive, cache, tm
     archive.fail("download", "429")
     (listed := tmp_path / "genomes.txt").write_text("\n".join(genomes))
     command = [sys.executable, "-m", "metatrawl", "cache", "prepare", "--cache-dir", cache.folder]
-    processes = [subprocess.Popen([*command, "--accessions", listed]) for _ in range(3)]
+    processes = [subprocess.Popen([*command, "--accessions", listed, "--output-dir", tmp_path]) for _ in range(3)]
     assert [process.wait() for process in processes] == [0, 0, 0]
     served = [request.path.split("/")[-2] for request in archive.requests if not request.fault]
     assert Counter(",".join(served).split(",")) == dict.fromkeys(genomes, 1)
     assert all(map(cache.is_ready, genomes))
+    assert (tmp_path / "reference.fna").read_bytes() == b"".join(map(sequence, genomes))

@@ -15,9 +15,14 @@ def project(tmp_path):
     return Project.create(tmp_path / "p.duckdb")
 
 
+def add_runs(project, names):
+    return register(project, dict.fromkeys(names, ()))
+
+
 def pending(project):
     with project.read() as connection:
-        return {sample.sample_id: sample.source for sample in runs.pending_samples(project, connection)}
+        names = [run.run_id for run in runs.list_runs(connection, runs.PENDING)]
+        return {sample.sample_id: sample.source for sample in runs.registered_samples(project, connection, names)}
 
 
 def states(project):
@@ -107,15 +112,23 @@ def test_only_other_reads_make_a_complete_sample_pending(project, fastq):
     assert pending(project) == {"s": ArchiveRuns(("SRR1", "SRR2"))}
 
 
+def test_a_run_joins_a_sample_that_is_named_after_its_first(metatrawl, project):
+    add_runs(project, ["SRR1", "SRR2"])
+    complete(project, "SRR1")
+    done = metatrawl("runs", "add", "--db", project.path, "--sample-id", "SRR1", "SRR2")
+    assert pending(project)["SRR1"] == ArchiveRuns(("SRR1", "SRR2"))
+    assert "run=SRR2 step=register status=in-several-samples samples=SRR1,SRR2" in done.stderr
+
+
 def test_a_deleted_sample_comes_back_as_it_was(project):
-    runs.add_runs(project, ["done", "redo"])
+    add_runs(project, ["done", "redo"])
     for name in ("done", "redo"):
         complete(project, name)
     register(project, {"redo": [RunRecord("SRR2")]})
     runs.delete_runs(project, ["done", "redo"])
     runs.record_failure(project, "redo", ToolError("late"))
     assert states(project) == {"deleted": 2}
-    assert runs.add_runs(project, ["done", "redo"])["reactivated"] == 2
+    assert add_runs(project, ["done", "redo"])["reactivated"] == 2
     assert (states(project), list(pending(project))) == ({"added": 1, "complete": 1}, ["redo"])
 
 
@@ -126,9 +139,9 @@ def test_only_failed_samples_are_tried_again_until_a_retry(project):
         "skipped": UnsupportedReadsError("long"),
         "unavailable": RunUnavailableError("gone"),
     }
-    runs.add_runs(project, errors)
+    add_runs(project, errors)
     assert [runs.record_failure(project, name, error) for name, error in errors.items()] == list(errors)
-    runs.add_runs(project, errors)
+    add_runs(project, errors)
     assert list(pending(project)) == ["failed"]
     assert runs.retry_runs(project) == ["failed", "unavailable"]
     for name, cause in (("held", "--include-held"), ("nope", "not registered")):
@@ -172,7 +185,7 @@ def test_bad_tables_name_the_cause(fastq, tmp_path, reader, text, cause):
 @pytest.mark.parametrize("name", ["", "a\nb", "x" * 300])
 def test_a_bad_name_registers_nothing(project, name):
     with pytest.raises(InputError, match="cannot name a sample"):
-        runs.add_runs(project, ["fine", name])
+        add_runs(project, ["fine", name])
     assert not states(project)
 
 
