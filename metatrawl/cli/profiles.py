@@ -73,7 +73,8 @@ def import_(
     from metatrawl.project.catalog import Project
 
     bundle = Bundle(run_id.strip(), **files)
-    outcome = import_bundles(Project.open(db), [bundle], ImportOptions(add_run, allow_incompatible, cache_dir))
+    project = Project.create(db) if add_run else Project.open(db)
+    outcome = import_bundles(project, [bundle], ImportOptions(add_run, allow_incompatible, cache_dir))
     _require_success(outcome)
     click.echo(f"imported={bundle.run_id}")
 
@@ -91,8 +92,8 @@ def add(db: Path, manifest: Path, **given: Any) -> None:
     from metatrawl.interchange.importing import ImportOptions, import_bundles
     from metatrawl.project.catalog import Project
 
-    project = Project.open(db)
     bundles, unusable = read_manifest(manifest)
+    project = Project.create(db) if given["add_runs"] else Project.open(db)
     with progress_bar("Importing") as progress:
         outcome = import_bundles(project, bundles, ImportOptions(**given), progress)
     for run_id, error in unusable.items():

@@ -159,6 +159,10 @@ def _rows_by_genome(file: pq.ParquetFile) -> Counter[str]:
 def _check_described(bundle: Bundle, genomes: set[str], described: set[str]) -> None:
     if genomes and not genomes & described:
         raise InputError(f"{bundle.genome_stats_file} has none of its genomes, such as {min(genomes)}")
-    if lacking := genomes - described:
-        cause = f"no row in {bundle.genome_stats_file}, so it cannot enter a matrix"
-        event(logging.WARNING, sample=bundle.run_id, step="import", status="warning", genome=min(lacking), cause=cause)
+    for unmatched, cause in (
+        (genomes - described, f"no row in {bundle.genome_stats_file}, so it cannot enter a matrix"),
+        (described - genomes, f"statistics, but no rows in {bundle.profile_file}"),
+    ):
+        if unmatched:
+            details = {"genome": min(unmatched), "others": len(unmatched) - 1, "cause": cause}
+            event(logging.WARNING, sample=bundle.run_id, step="import", status="warning", **details)

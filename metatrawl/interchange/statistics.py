@@ -38,6 +38,8 @@ def read_statistics(path: Path, schema: pa.Schema, key: str) -> pa.Table:
         table = typed_statistics(columns, schema)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+    if len(table) and all(table[name].null_count == len(table) for name in ("coverage", "breadth", "ber")):
+        raise InputError(f"{path} has no coverage, breadth or ber, so it is not a table of {key} statistics")
     keys = Counter(zip(table["genome"].to_pylist(), table[key].to_pylist(), strict=True))
     if len(keys) < len(table):
         raise InputError(f"{path} has more than one row for {keys.most_common(1)[0][0][1]}; give one sample's table")

@@ -142,7 +142,11 @@ def test_infinite_statistics_are_null_and_repeated_sylph_rows_are_averaged(proje
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [(f"genome,ber\n{ONE},1\n{ONE},2\n", "more than one row"), (f"genome;ber\n{ONE};0,9\n", "ber is '0,9'")],
+    [
+        (f"genome,ber\n{ONE},1\n{ONE},2\n", "more than one row"),
+        (f"genome;ber\n{ONE};0,9\n", "ber is '0,9'"),
+        (f"genome,abundance\n{ONE},9\n", "no coverage, breadth or ber"),
+    ],
 )
 def test_bad_statistics_are_named(project, tmp_path, text, cause):
     bundle = make_bundle(tmp_path, "a", profile_rows(1))
