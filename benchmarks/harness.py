@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -33,7 +34,7 @@ def measure(command, cwd=None, env=None):
 
     def watch(process):
         nonlocal peak
-        while not finished.wait(0.2):
+        while not finished.wait(0.1):
             try:
                 peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children(recursive=True))))
             except psutil.Error:
@@ -49,7 +50,9 @@ def measure(command, cwd=None, env=None):
         if status:
             output.seek(0)
             sys.exit(f"{command} failed:\n{output.read().decode(errors='replace')[-4000:]}")
-    return Cost(wall, usage.ru_utime + usage.ru_stime, max(peak, usage.ru_maxrss * 1024))
+    # A child inherits our own high-water mark, so its mark says something only where it is higher.
+    mark = usage.ru_maxrss * 1024 if usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss else 0
+    return Cost(wall, usage.ru_utime + usage.ru_stime, max(peak, mark))
 
 
 class Bench:
