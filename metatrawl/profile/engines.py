@@ -23,7 +23,7 @@ from metatrawl.settings import ReadFilters
 
 Mapper = Triage | Minimap2
 
-MAPPED_IDENTITY = 0.9
+MAPPED_IDENTITY = 0.88
 """A read further from the reference counts as unmapped, as it about does with bowtie2, and so vouches for no mate."""
 
 

@@ -27,13 +27,28 @@ from metatrawl.profile.target import Target
 from metatrawl.reads.batch import FIRST_MATE, SECOND_MATE, SINGLE, Integers, Reads
 
 
+_OPTIONS = {
+    "preset": "sr",
+    "max_frag_len": MAX_FRAGMENT,
+    # Match, mismatch, and opening and extending a gap. The preset's harsher penalties clip reads
+    # at clustered differences, which favours the reference allele; these weigh gaps against mismatches as bowtie2.
+    "scoring": (1, 2, 3, 1),
+    "min_dp_score": 20,
+    # One seed is enough: a short read often has no second.
+    "min_cnt": 1,
+    "min_chain_score": 21,
+    # Rival places that are aligned in full. The preset's 20 make tandem repeats several times slower.
+    "best_n": 5,
+}
+
+
 class Minimap2:
     def __init__(self, target: Target, folder: Path, threads: int) -> None:
         self.target = target
         self._buffers = threading.local()
         with tempfile.NamedTemporaryFile(dir=folder, suffix=".fna") as fasta:
             target.write_fasta(Path(fasta.name))
-            self._aligner = mappy.Aligner(fasta.name, preset="sr", n_threads=threads, max_frag_len=MAX_FRAGMENT)
+            self._aligner = mappy.Aligner(fasta.name, n_threads=threads, **_OPTIONS)
         if not self._aligner:
             raise ToolError(f"minimap2 could not index the reference in {folder}")
 

@@ -4,7 +4,7 @@ A seed is a closed syncmer: a 19-mer whose least 8-mer, by a hash that is the sa
 last. That picks one 19-mer in six, and at least one from any 29 bases, with no regard to what lies around it.
 
 The index is a hash table of cache lines. A line has eight tags, then their eight cells; a full one spills into
-the next. A tag is 31 bits of the seed's hash and a bit for its strand, and is never 0.
+the next. A tag is 30 bits of the seed's hash and a bit for its strand, and is never 0.
 """
 
 import numpy as np
@@ -91,7 +91,7 @@ def _find_seeds(bases: Bytes, cells: Integers, hashes: Hashes, narrow: Bytes, wi
                 ahead, back = _join(forward, at, 4, at + 15), _join(reverse, at + 15, -4, at)
                 mixed = np.uint64(min(ahead, back)) * np.uint64(0x9E3779B97F4A7C15)
                 cells[np.uint64(count)] = begin + at
-                hashes[np.uint64(count)] = (mixed | np.uint64(3)) ^ np.uint64(ahead < back)
+                hashes[np.uint64(count)] = (mixed ^ mixed >> np.uint64(29) | np.uint64(3)) ^ np.uint64(ahead < back)
                 count += 1
                 found = without_lowest_bit(found)
     return count

@@ -1,0 +1,262 @@
+"""Each kernel beside a slow, obvious twin."""
+
+import io
+from collections import Counter as Tally
+from collections import defaultdict
+
+import dnaio
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from made_reads import Lab, mates_of, random_dna, reverse_complement, substitute
+
+from metatrawl.genomes.reference import decode_bases, encode_bases
+from metatrawl.profile import counter_kernels, triage_kernels
+from metatrawl.profile.alignments import RECORD, Alignments, measure_identity
+from metatrawl.profile.seeds import MAX_PLACES, build_table, find_seeds
+from metatrawl.profile.target import MARGIN, Target
+from metatrawl.profile.triage import triage
+from metatrawl.reads import fastq
+from metatrawl.reads.adapters import ADAPTERS, trim_adapters
+from metatrawl.reads.batch import FIRST_MATE
+from metatrawl.reads.sources import ReadFiles
+
+SEEDS = pytest.mark.parametrize("seed", range(5))
+
+
+def canonical(word):
+    return min(word, reverse_complement(word))
+
+
+def naive_seeds(sequence):
+    def rank(word):
+        return (int(canonical(word).translate(str.maketrans("ACGT", "0123")), 4) ^ 0x5A93) * 0x9E37 % 2**16
+
+    for at in range(len(sequence) - 18):
+        if "N" not in (word := sequence[at : at + 19]):
+            ranks = [rank(word[i : i + 8]) for i in range(12)]
+            if min(ranks) in (ranks[0], ranks[-1]):
+                yield at, word
+
+
+def distance(one, other):
+    return sum(a != b or a == "N" for a, b in zip(one, other, strict=True))
+
+
+def letters(reads, index, reverse=False):
+    text = decode_bases(reads.bases[reads.starts[index] :][: reads.lengths[index]]).decode()
+    return reverse_complement(text) if reverse else text
+
+
+@SEEDS
+def test_seeds(seed):
+    rng = np.random.default_rng(seed)
+    half = "N".join(random_dna(rng, length) for length in (2500, 18, 19, rng.integers(300))) + "A" * 30
+    sequence = half + reverse_complement(half)
+    cells, hashes = find_seeds(np.array(encode_bases(sequence.encode())))
+    expected = list(naive_seeds(sequence))
+    assert cells.tolist() == [at for at, _ in expected]
+    assert np.diff(cells[cells < 2480]).max() <= 11
+    words = [word for _, word in expected]
+    assert len(set(zip(words, hashes, strict=True))) == len(set(words)) == len(set(hashes))
+    assert (
+        len(set(zip(map(canonical, words), hashes >> 1, strict=True)))
+        == len(set(hashes >> 1))
+        == len(set(map(canonical, words)))
+    )
+
+
+def repetitive_genome(rng):
+    repeat, unit = random_dna(rng, 400), random_dna(rng, 60)
+    copies = [repeat, reverse_complement(repeat), substitute(repeat, range(0, 400, 70)), unit * 40]
+    return "".join(random_dna(rng, 600) + copy for copy in copies) + random_dna(rng, 600)
+
+
+def noisy_fragments(rng, genome, count):
+    for _ in range(count):
+        at, length = rng.integers(len(genome) - 400), rng.integers(120, 400)
+        fragment = substitute(genome[at : at + length], rng.choice(length, rng.integers(length // 12), replace=False))
+        yield reverse_complement(fragment) if rng.random() < 0.5 else fragment
+
+
+@SEEDS
+def test_places_and_their_edits(lab, seed):
+    rng = np.random.default_rng(seed)
+    genome = repetitive_genome(rng)
+    axis = Target.load(lab.reference(G=genome)).axis
+    reads = lab.batch(singles=[fragment[: rng.integers(10, 200)] for fragment in noisy_fragments(rng, genome, 60)])
+    places = np.empty(60 * triage_kernels.MAX_PLACES_PER_READ, triage_kernels.PLACE)
+    bounds, repeats = np.zeros(61, np.int64), np.empty(60, np.uint8)
+    seeds = find_seeds(reads.bases[: reads.size])
+    triage_kernels.find_places(reads, *seeds, build_table(axis.bases), places, bounds, repeats)
+    triage_kernels.count_edits(reads, axis.bases, places[: bounds[-1]])
+
+    text, index = decode_bases(axis.bases).decode(), defaultdict(list)
+    for at, word in naive_seeds(genome):
+        index[word].append(MARGIN + at)
+    for read in range(60):
+        strands = letters(reads, read), letters(reads, read, reverse=True)
+        hits = [(at, strand, index[word]) for strand in (0, 1) for at, word in naive_seeds(strands[strand])]
+        votes = Tally(2 * (cell - at) + strand for at, strand, cells in hits for cell in cells)
+        assert repeats[read] == any(len(cells) >= MAX_PLACES for *_, cells in hits)
+        if not repeats[read]:
+            edits = {key: distance(strands[key & 1], text[key >> 1 :][: len(strands[0])]) for key in votes}
+            found = places[bounds[read] : bounds[read + 1]][["key", "votes", "edits"]].tolist()
+            assert sorted(found) == sorted((key, votes[key], edits[key]) for key in votes)
+
+
+def all_edits(genome, read):
+    windows = np.lib.stride_tricks.sliding_window_view(encode_bases(genome.encode()), len(read))
+    return (windows != encode_bases(read.encode())).sum(axis=1)
+
+
+def best_pair_edits(genome, first, second):
+    """Of every ungapped, facing placement within 1,000 bases: the fewest edits, and how many places have them."""
+    totals = []
+    for forward, reverse in ((first, second), (second, first)):
+        left, right = all_edits(genome, forward), all_edits(genome, reverse_complement(reverse))
+        for at in np.flatnonzero(left <= len(forward) // 4):
+            totals.append(left[at] + right[max(0, at - len(reverse) + 1) : at + 1001 - len(reverse)].min())
+    return min(totals), totals.count(min(totals))
+
+
+@SEEDS
+def test_settled_pairs_lie_at_a_best_place(lab, seed):
+    rng = np.random.default_rng(seed)
+    genome = repetitive_genome(rng)
+    pairs = [mates_of(fragment) for fragment in noisy_fragments(rng, genome, 80)]
+    axis, reads = Target.load(lab.reference(G=genome)).axis, lab.batch([*pairs, mates_of(random_dna(rng, 300))])
+    alignments, doubtful = triage(reads, axis, build_table(axis.bases))
+    genome_seeds = {canonical(word) for _, word in naive_seeds(genome)}
+    seeded = [any(canonical(word) in genome_seeds for _, word in naive_seeds("N".join(pair))) for pair in pairs]
+    settled = [pair for number, pair in enumerate(pairs) if seeded[number] and 2 * number not in doubtful]
+    assert 2 * len(settled) == len(alignments.records) > 60
+    assert 160 not in doubtful
+    for pair, records in zip(settled, alignments.records.reshape(-1, 2), strict=True):
+        for read, record in zip(pair, records, strict=True):
+            placed = reverse_complement(read) if record["flags"] & 16 else read
+            assert decode_bases(reads.bases[record["offset"] :][:100]).decode() == placed
+            assert record["edits"] == distance(placed, genome[record["start"] - MARGIN :][:100])
+        fewest, ties = best_pair_edits(genome, *pair)
+        assert (records["edits"].sum(), records["mapq"][0] == 0) == (fewest, ties > 1)
+
+
+def naive_trim(first, second):
+    mirrored = reverse_complement(second)
+    for shift in range(len(second) - 23 if len(first) >= 24 else 0):
+        overlap = min(len(first), len(second) - shift)
+        probed = first[:8] == mirrored[shift:][:8] or first[8:16] == mirrored[shift:][8:16]
+        if probed and 10 * distance(first[:overlap], mirrored[shift:][:overlap]) <= overlap:
+            first, second = first[: len(second) - shift], second[: len(second) - shift]
+            break
+    return [
+        min([len(read)] + [read.find(a.decode()) for a in ADAPTERS if a.decode() in read]) for read in (first, second)
+    ]
+
+
+@SEEDS
+def test_adapter_trimming(lab, seed):
+    rng = np.random.default_rng(seed)
+    pairs = []
+    for _ in range(200):
+        insert, adapter = random_dna(rng, rng.integers(5, 260)), rng.choice([*map(bytes.decode, ADAPTERS), "TTGACC"])
+        mates = [
+            (side + adapter + random_dna(rng, 200))[: rng.integers(10, 200)]
+            for side in (insert, reverse_complement(insert))
+        ]
+        pairs.append([substitute(mate, rng.integers(len(mate), size=rng.integers(4))) for mate in mates])
+    reads = lab.batch(pairs)
+    trim_adapters(reads)
+    assert reads.lengths.reshape(-1, 2).tolist() == [naive_trim(*pair) for pair in pairs]
+
+
+@SEEDS
+def test_identity(lab, seed):
+    rng = np.random.default_rng(seed)
+    genome = random_dna(rng, 400)
+    axis = Target.load(lab.reference(G={"a": random_dna(rng, 50), "b": genome, "c": random_dna(rng, 50)})).axis
+    for _ in range(100):
+        lead, left, gap, right, trail = rng.integers(1, [40, 130, 5, 130, 40])
+        start, inserted = (
+            rng.choice([rng.integers(20), 400 - left - gap - right - rng.integers(20)]),
+            rng.random() < 0.5,
+        )
+        resumed = start + left + gap * (not inserted)
+        cells = [
+            *range(start - lead, start + left),
+            *[None] * (gap * inserted),
+            *range(resumed, resumed + right + trail),
+        ]
+        on_genome = [cell is not None and 0 <= cell < 400 for cell in cells]
+        read = [
+            genome[c] if on and rng.random() < 0.8 else rng.choice(list("ACGT"))
+            for c, on in zip(cells, on_genome, strict=True)
+        ]
+        edits = gap + sum(on and base != genome[c] for base, c, on in zip(read, cells, on_genome, strict=True))
+        cigar = np.array([lead << 4 | 4, left << 4, gap << 4 | 2 - inserted, right << 4, trail << 4 | 4], np.uint32)
+        records = np.zeros(1, RECORD)
+        records[["start", "scaffold", "cigar_end"]] = axis.starts[1] + start, 1, 5
+        bases = np.array(encode_bases("".join(read).encode() + b"N" * 64))
+        measure_identity(Alignments(records, cigar, bases, bases), axis)
+        assert records[["edits", "span"]].tolist() == [(edits, sum(on_genome) + gap * inserted)]
+
+
+@given(st.lists(st.tuples(st.integers(0, 7), st.integers(1, 700)), max_size=12))
+def test_events_and_carries_add_up(runs):
+    events = np.array([event for event, times in runs for _ in range(times)], np.int64)
+    expected = np.bincount(events >> 1, 1 - 2 * (events & 1), 4)
+    counts = np.zeros(4, np.int8)
+    carried = events[: counter_kernels.apply_events(counts, events)]
+    assert np.array_equal(counts + np.bincount(carried >> 1, 256 - 512 * (carried & 1), 4), expected)
+
+
+RECORDS = st.lists(
+    st.tuples(
+        st.text("ab@+/ 1", max_size=90).map("r{}".format),
+        st.lists(st.tuples(st.sampled_from("ACGTNacgtR."), st.sampled_from("!+@I~")), max_size=140),
+    ),
+    max_size=12,
+)
+
+
+@given(RECORDS, st.sampled_from(["\n", "\r\n"]), st.sampled_from([0, 1, 3]), st.sampled_from([7, 100, 10_000]))
+def test_fastq_parsing_equals_dnaio(tmp_path_factory, records, newline, final_newlines, block_bytes):
+    lines = [
+        part
+        for name, read in records
+        for part in ("@" + name, "".join(b for b, _ in read), "+", "".join(q for _, q in read))
+    ]
+    clean = "".join(line + "\n" for line in lines)
+    if lines and not lines[-1]:
+        final_newlines += 1
+    path = Lab(tmp_path_factory.mktemp("fastq")).write(newline.join(lines) + newline * final_newlines, ".fq")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(fastq, "BLOCK_BYTES", block_bytes)
+        batches = [batch.reads() for batch in fastq.text_batches(ReadFiles((), (path,)))]
+    found = []
+    for reads in batches:
+        forward, mirrored = np.split(reads.bases[: 2 * reads.size], 2)
+        assert decode_bases(mirrored).decode() == reverse_complement(decode_bases(forward).decode())
+        assert np.array_equal(reads.qualities[: reads.size], reads.qualities[reads.size : 2 * reads.size][::-1])
+        assert FIRST_MATE not in reads.roles
+        for index, (start, length) in enumerate(zip(reads.starts, reads.lengths, strict=True)):
+            found.append((letters(reads, index), (reads.qualities[start : start + length] + 33).tobytes().decode()))
+    expected = dnaio.FastqReader(io.BytesIO(clean.encode()))
+    assert found == [(r.sequence.upper().replace("R", "N").replace(".", "N"), r.qualities) for r in expected]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (">r\nACGT\n", "record 1 does not start with '@'"),
+        ("@r\nACGT\n+\nIIII\n@s\nAC\nGT\n+\nII\nII\n", "record 2 has no '\\+'"),
+        ("@r\nACGT\n+\nII", "record 1 has unequal numbers"),
+        ("@r\nACGT\n+\nIIII\n@s\nAC", "ends inside record 2"),
+        ("@r\nACGT\n+\nI\tII\n", "no Phred score"),
+    ],
+)
+def test_bad_fastq_names_the_file_and_the_cause(lab, text, cause):
+    path = lab.write(text, ".fq")
+    with pytest.raises(fastq.InputError, match=f"{path}.*{cause}"):
+        [batch.reads() for batch in fastq.text_batches(ReadFiles((), (path,)))]
