@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from metatrawl.compare.database import Limits
 from metatrawl.compare.plan import Compared, CompareJob, ComparePlanner, Planned
 from metatrawl.config import WorkflowConfig, overridden
 from metatrawl.errors import InputError, MetaTrawlError
@@ -35,7 +36,7 @@ class CompareOptions:
 
 
 def compare_task(job: CompareJob, share: Share | None, memory: int, allowance: "Allowance") -> Compared:
-    from metatrawl.compare.run import Limits, compare_matrix, compute_tiles
+    from metatrawl.compare.run import compare_matrix, compute_tiles
 
     limits = Limits(allowance.threads, memory)
     return compute_tiles(job, share[0] - 1, share[1], limits) if share else compare_matrix(job, limits)

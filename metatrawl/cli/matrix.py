@@ -140,6 +140,7 @@ def matrix() -> None:
 @click.option("--stb-dir", type=_FOLDER, help="Holds GENOME.stb files; see --stb-file.")
 @click.option("--gene-range-dir", type=_FOLDER, help="Holds GENOME.gene_ranges.tsv files; see --gene-range-table.")
 @_annotation_files
+@click.option("--forget", is_flag=True, default=None, help="Drop the remembered filters and options.")
 @_overwrite
 @_building
 def sync_build(db: Path, matrix_dir: Path | None, genomes: tuple[str, ...], overwrite: bool, **flags: Any) -> None:

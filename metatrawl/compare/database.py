@@ -1,10 +1,11 @@
 """A comparison's DuckDB file: what it holds, and adding to it one transaction at a time."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, Self
 
 import duckdb
 
@@ -13,7 +14,7 @@ from metatrawl.compare.settings import parse_ani_method
 from metatrawl.compare.tiles import Member, Tile
 from metatrawl.errors import DamagedFileError, InputError, ToolError, require_version
 from metatrawl.matrix.registry import digest
-from metatrawl.project.catalog import Connection, open_duckdb, patiently
+from metatrawl.project.catalog import Connection, patiently
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -24,6 +25,7 @@ FORMAT_VERSION = 1
 _ROW_GROUP, _GENE_ROW_GROUP = 122_880, 2048
 # DuckDB 1.2 and later can read the file, and small blocks keep that of a few samples small.
 _STORAGE = "STORAGE_VERSION 'v1.2.0', BLOCK_SIZE 16384"
+_READING_BYTES = 4_000_000_000
 
 
 @dataclass(frozen=True)
@@ -98,8 +100,35 @@ class State:
         return cls(Description(*row), [Member(*member) for member in members])
 
 
+@dataclass(frozen=True)
+class Limits:
+    threads: int
+    memory: int
+
+
+# Starting DuckDB costs as much as the rest of a small comparison, so idle instances are used again.
+_idle: SimpleQueue[Connection] = SimpleQueue()
+
+
 @contextmanager
-def naming_failures(path: Path) -> Iterator[None]:
+def _attached(path: Path, options: str, limits: Limits) -> Iterator[Connection]:
+    try:
+        connection = _idle.get_nowait()
+    except Empty:
+        connection = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": "", "threads": 1})
+    quoted = str(path.absolute()).replace("'", "''")
+    with ExitStack() as on_failure, _naming_failures(path):
+        on_failure.callback(connection.close)
+        connection.execute(f"SET threads = {limits.threads}; SET memory_limit = '{limits.memory}B'")
+        patiently(path, lambda: connection.execute(f"ATTACH '{quoted}' AS file (TYPE duckdb, {options}); USE file"))
+        yield connection
+        connection.execute("USE memory; DETACH file")
+        on_failure.pop_all()
+    _idle.put(connection)
+
+
+@contextmanager
+def _naming_failures(path: Path) -> Iterator[None]:
     try:
         yield
     except duckdb.OutOfMemoryException as error:
@@ -108,8 +137,12 @@ def naming_failures(path: Path) -> Iterator[None]:
         raise (DamagedFileError if "orrupt" in str(error) else ToolError)(f"{path}: {error}") from error
 
 
+def reading(path: Path, threads: int = 1) -> AbstractContextManager[Connection]:
+    return _attached(path, "READ_ONLY", Limits(threads, _READING_BYTES))
+
+
 def read_state(path: Path) -> State:
-    with open_duckdb(path, config={"threads": 1}) as connection, naming_failures(path):
+    with reading(path) as connection:
         return State.read(connection, path)
 
 
@@ -117,15 +150,6 @@ def remove_database(path: Path) -> None:
     """With the log that a killed writer leaves, which must never be replayed into a later file."""
     path.with_name(path.name + ".wal").unlink(missing_ok=True)
     path.unlink(missing_ok=True)
-
-
-@dataclass(frozen=True)
-class Allowance:
-    """What DuckDB may use."""
-
-    threads: int
-    memory: int
-    spill: Path
 
 
 class Writer:
@@ -167,19 +191,10 @@ class Writer:
 
 
 @contextmanager
-def writing(path: Path, description: Description, allowance: Allowance) -> Iterator[Writer]:
+def writing(path: Path, description: Description, limits: Limits) -> Iterator[Writer]:
     """What the block has written is committed when it ends well."""
-    config: dict[str, Any] = {
-        "threads": allowance.threads,
-        "memory_limit": f"{allowance.memory}B",
-        "temp_directory": str(allowance.spill),
-        "autoinstall_known_extensions": False,
-    }
-    options = f"TYPE duckdb, ROW_GROUP_SIZE {description.row_group}" + ("" if path.exists() else f", {_STORAGE}")
-    quoted = str(path.absolute()).replace("'", "''")
-    with naming_failures(path), duckdb.connect(config=config) as connection:
-        patiently(path, lambda: connection.execute(f"ATTACH '{quoted}' AS output ({options})"))
-        connection.execute("USE output; BEGIN")
+    options = f"ROW_GROUP_SIZE {description.row_group}" + ("" if path.exists() else f", {_STORAGE}")
+    with _attached(path, options, limits) as connection:
+        connection.execute("BEGIN")
         yield Writer(connection, description)
-        # Closing would checkpoint too, but says nothing if the disk is full.
         connection.execute("COMMIT; CHECKPOINT")

@@ -83,18 +83,18 @@ class ComparePlanner:
         """None for another genome than the one asked for, and for a database that has nothing to do with us."""
         if output.resolve() in (self._project.path, matrix.resolve()):
             raise InputError(f"{output} is an input of this command; write the comparison elsewhere")
-        key = self._project.portable(output)
+        key, version = self._project.portable(output), stamp(matrix)  # before it is read, in case it is replaced
         old = self.registry.records.get(key)
         method = (Method(**old.settings) if old else self._default).updated(vars(self._settings))
         if old and self._genome in (None, old.genome) and not self._overwrite:
             record = replace(old, settings=method.as_dict())
-            if record.is_current(self._inputs(matrix, old.genome, method), output):
+            if record.is_current(self._inputs(matrix, version, old.genome, method), output):
                 return Planned(record, None)
         listing = _list_matrix(matrix, self._genome) if matrix.exists() else _list_comparison(output)
         if listing is None or self._genome not in (None, listing.genome):
             return None
         withheld = self._withheld(matrix, listing)
-        inputs, count = self._inputs(matrix, listing.genome, method), len(listing.keys) - len(withheld)
+        inputs, count = self._inputs(matrix, version, listing.genome, method), len(listing.keys) - len(withheld)
         return Planned(
             Record(key, "comparison", output.stem, listing.genome, method.as_dict(), inputs, "", count, len(withheld)),
             CompareJob(
@@ -106,12 +106,12 @@ class ComparePlanner:
         record = self._matrices.get(self._project.portable(matrix))
         return record.settings if record else None
 
-    def _inputs(self, matrix: Path, genome: str, method: Method) -> str:
+    def _inputs(self, matrix: Path, version: str, genome: str, method: Method) -> str:
         candidates = [(c.profile.sample_id, c.key, c.measures) for c in self._roster.candidates.get(genome, ())]
-        files = (self._project.portable(matrix), stamp(matrix), self._recipe(matrix))
+        files = (self._project.portable(matrix), version, self._recipe(matrix))
         # Only a matrix that no sync keeps up can hold samples that are not among its genome's candidates.
         record = self._matrices.get(files[0])
-        changes = None if record and record.stamp == files[1] else self._changes
+        changes = None if record and record.stamp == version else self._changes
         return digest(files, method.as_dict(), self._settings.min_cov, candidates, changes)
 
     def _withheld(self, matrix: Path, listing: _Listing) -> frozenset[str]:

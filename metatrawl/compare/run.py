@@ -2,17 +2,16 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from metatrawl.compare.database import (
     FORMAT_VERSION,
-    Allowance,
     Description,
+    Limits,
     State,
     read_state,
     remove_database,
@@ -40,29 +39,29 @@ _DUCKDB_BYTES = 64_000_000
 _ROW_GROUP_COPIES, _PLAIN_ROW_BYTES = 5, 40
 _LONG_GENE = 1 << 16
 _NARROWEST_SIDE = 4
-_PAIRS_BETWEEN_LINES = 1_000_000
-
-
-@dataclass(frozen=True)
-class Limits:
-    threads: int
-    memory: int
+_PAIRS_BETWEEN_LINES, _MOST_LINES = 100_000, 100
 
 
 def compare_matrix(job: CompareJob, limits: Limits) -> Compared:
     with locked(_work(job, "lock")):
-        if job.samples and job.matrix.exists():
-            with _comparison(job, limits) as comparison:
-                return comparison.finish()
-        return _prune(job, limits)
+        old = _old_state(job)
+        if not (job.samples and job.matrix.exists()):
+            return _prune(job, limits, lambda member: member.sample_name not in job.withheld)
+        with open_matrix(job.matrix, job.genome) as matrix:
+            try:
+                return _Comparison(job, matrix, old, limits).finish()
+            except InputError:
+                if old:  # what was asked cannot be done, but results that no longer hold must still go
+                    _prune(job, limits, partial(_still_holds, job, matrix))
+                raise
 
 
 def compute_tiles(job: CompareJob, share: int, shares: int, limits: Limits) -> Compared:
     """Write the `share`-th (from 0) of every `shares` tiles as files, which `compare_matrix` then takes in."""
     if not (job.samples and job.matrix.exists()):
         return Compared("tiles_written")
-    with locked(_work(job, "lock"), shared=True), _comparison(job, limits) as comparison:
-        return comparison.write_share(share, shares)
+    with locked(_work(job, "lock"), shared=True), open_matrix(job.matrix, job.genome) as matrix:
+        return _Comparison(job, matrix, _old_state(job), limits).write_share(share, shares)
 
 
 def _work(job: CompareJob, kind: str) -> Path:
@@ -78,34 +77,32 @@ def _old_state(job: CompareJob) -> State | None:
         ) from error
 
 
-def _prune(job: CompareJob, limits: Limits) -> Compared:
-    if not job.samples:
-        _old_state(job)  # refuses a file that is not ours
+def _prune(job: CompareJob, limits: Limits, holds: Callable[[Member], bool]) -> Compared:
+    old = read_state(job.output) if job.samples and job.output.exists() else None
+    kept = sorted(filter(holds, old.members), key=lambda member: member.sample_idx) if old else []
+    if not (old and kept):
         remove_database(job.output)
         return Compared("removed")
-    old = read_state(job.output)
-    kept = sorted((m for m in old.members if m.sample_name not in job.withheld), key=lambda m: m.sample_idx)
-    members = [replace(member, sample_idx=index) for index, member in enumerate(kept)]
-    if dropped := [member.slot for member in old.members if member.sample_name in job.withheld]:
-        with writing(job.output, old.description, _duckdb_allowance(job, old.description, limits)) as writer:
-            writer.set_members(members, dropped)
-    return Compared("compared" if dropped else "up_to_date", len(members), 0, stamp(job.output))
+    if dropped := {member.slot for member in old.members} - {member.slot for member in kept}:
+        with writing(job.output, old.description, _duckdb_limits(old.description, limits)) as writer:
+            writer.set_members(
+                [replace(member, sample_idx=index) for index, member in enumerate(kept)], sorted(dropped)
+            )
+    return Compared("compared" if dropped else "up_to_date", len(kept), 0, stamp(job.output))
 
 
-@contextmanager
-def _comparison(job: CompareJob, limits: Limits) -> Iterator["_Comparison"]:
-    with open_matrix(job.matrix, job.genome) as matrix:
-        yield _Comparison(job, matrix, limits)
+def _still_holds(job: CompareJob, matrix: Matrix, member: Member) -> bool:
+    row = matrix.header.rows.get(member.sample_name)
+    return row is not None and member.sample_name not in job.withheld and matrix.key(row) == member.key
 
 
 class _Comparison:
-    def __init__(self, job: CompareJob, matrix: Matrix, limits: Limits) -> None:
+    def __init__(self, job: CompareJob, matrix: Matrix, old: State | None, limits: Limits) -> None:
         self._job, self._matrix = job, matrix
         self._rows = [row for row, name in enumerate(matrix.header.samples) if name not in job.withheld]
         self._description = _describe(job, matrix)
-        self._duckdb = _duckdb_allowance(job, self._description, limits)
+        self._duckdb = _duckdb_limits(self._description, limits)
         self._threads, self._memory = limits.threads, limits.memory - _PROCESS_BYTES - self._duckdb.memory
-        old = _old_state(job)
         self._old = old if old and old.description.basis == self._description.basis else None
         self._members = carry_over(self._old.members if self._old else [], self._wanted())
         self._parts = _work(job, "tiles")
@@ -128,9 +125,9 @@ class _Comparison:
         tiles = self._tiles(lambda widest: self._side_for_shares(widest, shares))[share::shares]
         for tile in tiles:
             if not self._part(tile).exists():
-                with published(self._part(tile)) as partial:
+                with published(self._part(tile)) as unfinished:
                     pairs = self._engine.compute(tile, self._threads)
-                    pq.write_table(pairs, partial, self._description.row_group, write_page_checksum=True)
+                    pq.write_table(pairs, unfinished, self._description.row_group, write_page_checksum=True)
                     del pairs
         return Compared("tiles_written", len(self._members), sum(tile.pairs for tile in tiles))
 
@@ -239,21 +236,24 @@ def _require_possible(job: CompareJob, matrix: Matrix) -> None:
     if job.min_cov not in (None, header.min_cov):
         lack, remedy = f"was built with a min_cov of {header.min_cov}", f"--matrix-min-cov {job.min_cov}"
     elif "gene" in method.calculate and not matrix.axis.genes:
-        lack, remedy = "has no genes", "--gene-range-dir or --gene-range-table"
+        lack, remedy = "has no genes", "--gene-range-dir, or sync-compare with another --calculate"
     elif method.ani_method.startswith("cosani") and header.storage_mode != "counts":
-        lack, remedy = "has no counts, which cosani needs", "--storage-mode counts"
+        lack, remedy = (
+            "has no counts, which cosani needs",
+            "--storage-mode counts, or sync-compare with --ani-method popani",
+        )
     elif method.ani_method == "conani" and (unknown := set(header.presence_only) - job.withheld):
         lack = f"lacks the top alleles of {min(unknown)}, which conani needs"
-        remedy = "the native layout or --storage-mode counts, from samples that have counts"
+        remedy = "the native layout on samples that have counts, or sync-compare with --ani-method popani"
     else:
         return
     raise InputError(f"{job.matrix} {lack}. Run matrix sync-build with {remedy}.")
 
 
-def _duckdb_allowance(job: CompareJob, description: Description, limits: Limits) -> Allowance:
+def _duckdb_limits(description: Description, limits: Limits) -> Limits:
     each = description.row_group * (_PLAIN_ROW_BYTES + description.gene_bytes) * _ROW_GROUP_COPIES
     memory = max(_DUCKDB_BYTES + each, (limits.memory - _PROCESS_BYTES) // 4)
-    return Allowance(min(limits.threads, (memory - _DUCKDB_BYTES) // each), memory, _work(job, "spill"))
+    return Limits(min(limits.threads, (memory - _DUCKDB_BYTES) // each), memory)
 
 
 def _progress(genome: str, total: int) -> Callable[[Tile], None]:
@@ -262,7 +262,7 @@ def _progress(genome: str, total: int) -> Callable[[Tile], None]:
     def report(tile: Tile) -> None:
         nonlocal done, logged
         done += tile.pairs
-        if done - logged >= _PAIRS_BETWEEN_LINES and done < total:
+        if done - logged >= max(_PAIRS_BETWEEN_LINES, total // _MOST_LINES) and done < total:
             logged = done
             event(genome=genome, step="matrix-compare", status="progress", pairs=done, total=total)
 

@@ -49,10 +49,9 @@ class Sites:
 
     def _row(self, member: Member) -> int:
         header = self.matrix.header
-        if member.sample_name in header.samples and header.min_cov == self.state.description.min_cov:
-            row = header.samples.index(member.sample_name)
-            if self.matrix.key(row) == member.key:
-                return row
+        row = header.rows.get(member.sample_name)
+        if row is not None and (self.matrix.key(row), header.min_cov) == (member.key, self.state.description.min_cov):
+            return row
         raise InputError(
             f"{self.matrix.path} no longer holds {member.sample_name} as it was compared. Run: matrix sync-compare"
         )

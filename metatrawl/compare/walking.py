@@ -10,7 +10,7 @@ COLUMNS = ("positions", "popani_differences", "conani_differences", "cosani_diff
 
 Results = tuple[NDArray[np.int32], NDArray, NDArray]
 
-_ONE = np.uint64(1)
+_ONE, _ALL = np.uint64(1), ~np.uint64(0)
 _LOW_HALF = 0xFFFFFFFF
 # Counts are exact, so only rounding could put parallel vectors under a threshold of 1.
 _COSINE_SLACK = 1 - 1e-14
@@ -110,42 +110,41 @@ def _find_cosine_differences(
 @helper
 def _longest_runs(common: Words, differences: Cells, scaffold_ends: Integers) -> tuple[int, int]:
     """The longest run of matching cells, and the most matching cells between two differences or scaffold ends."""
-    unbroken = bridged = start = next_difference = 0
+    unbroken = bridged = start = 0
+    index, count = np.uint64(0), np.uint64(len(differences))
     for scaffold_end in scaffold_ends:
         while start <= scaffold_end:
+            # Most stretches between differences are too short to hold a record.
+            while index < count and differences[index] <= min(start + unbroken, scaffold_end):
+                start = differences[index] + 1
+                index += _ONE
             end = scaffold_end
-            if next_difference < len(differences) and differences[next_difference] < scaffold_end:
-                end = differences[next_difference]
-                next_difference += 1
-            if end - start > unbroken:
-                longest, matching = _measure(common, start, end)
-                unbroken, bridged = max(unbroken, longest), max(bridged, matching)
-            start = end + 1
+            if index < count and differences[index] < scaffold_end:
+                end = differences[index]
+                index += _ONE
+            unbroken, matching = _measure(common, start, end, unbroken)
+            bridged, start = max(bridged, matching), end + 1
     return unbroken, bridged
 
 
 @helper
-def _measure(common: Words, start: int, end: int) -> tuple[int, int]:
-    """The longest run of set bits from `start` to before `end`, and their number."""
-    longest = run = count = 0
-    for w in range(start >> 6, (end >> 6) + 1):
-        word = common[w]
-        if w == start >> 6:
-            word &= ~_below(start)
-        if w == end >> 6:
-            word &= _below(end)
+def _measure(common: Words, start: int, end: int, longest: int) -> tuple[int, int]:
+    """The longest run of set bits from `start` to before `end`, if that beats `longest`; and their number."""
+    run = count = 0
+    mask, last = ~_below(start), end >> 6
+    for w in range(start >> 6, last + 1):
+        word = common[np.uint64(w)] & mask & (_below(end) if w == last else _ALL)
+        mask = _ALL
         count += popcount(word)
-        if not ~word:
-            run += 64
-            continue
-        longest, run = max(longest, run + trailing_zeros(~word)), leading_zeros(~word)
+        longest = max(longest, run + trailing_zeros(~word))
+        run = leading_zeros(~word) + (run & -signed(np.uint64(word == _ALL)))
         if longest < 64:
             inner = 0
             while word:
                 word &= word >> _ONE
                 inner += 1
             longest = max(longest, inner)
-    return max(longest, run), count
+    return longest, count
 
 
 @helper

@@ -4,7 +4,8 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -47,9 +48,13 @@ class Header:
     def synced(self) -> bool:
         return self.written_at is None
 
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        return {sample: row for row, sample in enumerate(self.samples)}
+
     def write(self, file: h5py.File) -> None:
         file.attrs[_VERSION] = FORMAT_VERSION
-        write_json(file, HEADER, vars(self))
+        write_json(file, HEADER, {field.name: getattr(self, field.name) for field in fields(self)})
 
     @classmethod
     def read(cls, file: h5py.File) -> Self:

@@ -1,17 +1,19 @@
 """The matrix_build stage: one genome's matrix from the store, keeping the rows that have not changed."""
 
-from contextlib import ExitStack
-from pathlib import Path
+import logging
+from contextlib import nullcontext
 
 from metatrawl.errors import InputError
+from metatrawl.files import locked
 from metatrawl.genomes.reference import Genome
+from metatrawl.log import event
 from metatrawl.matrix.axis import Merged, lay_axis, merge_references, on_axis, same_cells
 from metatrawl.matrix.base import Header, Matrix
 from metatrawl.matrix.layouts import open_matrix, write_as_zipstrain
 from metatrawl.matrix.native import NativeMatrix, PackedRow, write_native
 from metatrawl.matrix.parallel import ordered_map
 from metatrawl.matrix.plan import BuildJob, Built
-from metatrawl.matrix.registry import stamp
+from metatrawl.matrix.registry import digest, stamp
 from metatrawl.matrix.rows import Row
 from metatrawl.matrix.selection import row_key
 from metatrawl.project.profiles import GenomeProfile
@@ -23,10 +25,11 @@ _BYTES_PER_CELL = {"bitmask": 40, "counts": 100}
 
 
 def build_matrix(job: BuildJob, threads: int, memory: int) -> Built:
-    with ExitStack() as stack:
-        old = (
-            stack.enter_context(open_matrix(job.path, job.genome)) if job.path.exists() and not job.overwrite else None
-        )
+    has_old = job.path.exists() and not job.overwrite
+    with (
+        locked(job.store / "locks" / f"matrix-{digest(job.path)}"),
+        open_matrix(job.path, job.genome) if has_old else nullcontext() as old,
+    ):
         if old and not (old.header.synced and old.header.genome == job.genome):
             raise InputError(
                 f"{job.path} was not built by this command, and is left as it is; sync-compare can read it. "
@@ -34,19 +37,20 @@ def build_matrix(job: BuildJob, threads: int, memory: int) -> Built:
             )
         if job.profiles:
             return _write(job, old, threads, memory)
-    job.path.unlink(missing_ok=True)
-    return Built("skipped")
+        job.path.unlink(missing_ok=True)
+        return Built("skipped")
 
 
 def _write(job: BuildJob, old: Matrix | None, threads: int, memory: int) -> Built:
     store, recipe = Store(job.store), job.recipe
-    threads = _threads_within(
-        job.path, len(store.reference(job.profiles[0].stored.reference_id).bases), job, threads, memory
-    )
+    threads = min(threads, _threads_within(job, store, memory))
     native = old if isinstance(old, NativeMatrix) else None
     merged = merge_references(store, job.profiles, threads, _earlier_references(native))
     profiles = [profile for profile in job.profiles if profile.stored.reference_id in merged.ids]
     axis = lay_axis(store, profiles, merged, job.annotation)
+    if axis.genes is None and (asked := recipe.gene_range_dir or recipe.gene_range_table):
+        cause = f"{asked} has no genes of this genome, so none are compared"
+        event(logging.WARNING, genome=job.genome, step="matrix-build", status="warning", cause=cause)
     header = _header(job, profiles, merged)
     kept = _reusable_rows(native, header, axis) if native and recipe.layout == "native" else {}
 
@@ -70,11 +74,12 @@ def _write(job: BuildJob, old: Matrix | None, threads: int, memory: int) -> Buil
     return Built("appended" if kept else "built", len(profiles), len(profiles) - len(kept), left_out, stamp(job.path))
 
 
-def _threads_within(path: Path, cells: int, job: BuildJob, threads: int, memory: int) -> int:
-    each = cells * _BYTES_PER_CELL[job.recipe.storage_mode]
+def _threads_within(job: BuildJob, store: Store, memory: int) -> int:
+    widest = max(job.profiles, key=lambda profile: profile.stored.positions)
+    each = len(store.reference(widest.stored.reference_id).bases) * _BYTES_PER_CELL[job.recipe.storage_mode]
     if (fitting := (memory - _PROCESS_BYTES) // each) < 1:
-        raise InputError(f"Building {path} needs a --memory-limit-gb of {(_PROCESS_BYTES + each) / 1e9 + 0.05:.1f}")
-    return min(threads, fitting)
+        raise InputError(f"Building {job.path} needs a --memory-limit-gb of {(_PROCESS_BYTES + each) / 1e9 + 0.05:.1f}")
+    return fitting
 
 
 def _header(job: BuildJob, profiles: list[GenomeProfile], merged: Merged) -> Header:

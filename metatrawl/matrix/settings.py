@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -43,6 +43,7 @@ class BuildSettings:
     bed_dir: Path | None = None
     stb_dir: Path | None = None
     gene_range_dir: Path | None = None
+    forget: bool | None = None
     memory_limit_gb: float | None = None
     # Upstream's tuning. Rows stream one by one from the store, so these have nothing to act on.
     export_batch_mb: float | None = None
@@ -62,10 +63,11 @@ class Remembered:
     """Settings that hold until they are given again."""
 
     def updated(self, given: Mapping[str, Any]) -> Self:
-        return replace(self, **{f.name: given[f.name] for f in fields(self) if given.get(f.name) is not None})
+        start = type(self)() if given.get("forget") else self
+        return replace(start, **{f.name: given[f.name] for f in fields(self) if given.get(f.name) is not None})
 
     def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return dict(vars(self))
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,13 @@ from pathlib import Path
 import polars as pl
 from numpy.typing import NDArray
 
-from metatrawl.compare.database import State, naming_failures, read_state
+from metatrawl.compare.database import State, read_state, reading
 from metatrawl.compare.schema import gene_results_query, named_pairs_query, results_query
 from metatrawl.compare.sites import ALLELE_SETS, Sites, open_sites
 from metatrawl.compare.tiles import Member, pending_tiles
 from metatrawl.errors import InputError
 from metatrawl.files import file_name
 from metatrawl.matrix.registry import stamp
-from metatrawl.project.catalog import open_duckdb
 from metatrawl.query.base import Query, Scan
 
 _ROWS_PER_BATCH = 1_000_000
@@ -75,7 +74,7 @@ class _File:
         return [by_name[name] for name in (by_name if names is None else dict.fromkeys(names)) if name in by_name]
 
     def read(self, sql: str) -> pl.DataFrame:
-        with open_duckdb(self.path) as connection, naming_failures(self.path):
+        with reading(self.path, pl.thread_pool_size()) as connection:
             if stamp(self.path) != self.stamp:
                 raise InputError(f"{self.path} changed while it was being read; run the query again")
             return connection.sql(sql).pl()
