@@ -12,6 +12,10 @@ definitions:
     db: "{{ $METATRAWL_DB }}"
   pool: &pool
     name: metatrawl
+    job_variables:
+      env: # threads then share freed memory, as they do under the command line
+        MALLOC_ARENA_MAX: "2"
+        ARROW_DEFAULT_MEMORY_POOL: system
 
 deployments:
   - name: sync-profile

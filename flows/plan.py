@@ -45,10 +45,13 @@ class FixedReference:
     stb: Path
     genes: Path | None
 
+    @property
+    def files(self) -> list[Path]:
+        return [path for path in (self.fasta, self.stb, self.genes) if path]
+
     def stamp(self) -> list[list[int]]:
         """Changes whenever the files may have."""
-        stats = [path.stat() for path in (self.fasta, self.stb, self.genes) if path]
-        return [[stat.st_ino, stat.st_size, stat.st_ctime_ns] for stat in stats]
+        return [[stat.st_ino, stat.st_size, stat.st_ctime_ns] for stat in map(Path.stat, self.files)]
 
 
 @dataclass(frozen=True)
@@ -94,16 +97,15 @@ class Setup:
             raise InputError(
                 "There is nothing to map the reads to. Give --sylph-db, or --reference-genome with --reference-stb."
             )
-        sources = [self.sylph_db, self.accessions_dir, *(vars(self.reference).values() if self.reference else ())]
+        sources = [self.sylph_db, self.accessions_dir, *(self.reference.files if self.reference else ())]
         if missing := [path for path in sources if path and not path.exists()]:
             raise InputError(f"{missing[0]}, which the project remembers, no longer exists")
 
     def require_programs(self) -> None:
-        needed = ["bowtie2", "bowtie2-build"] if self.method.engine == "bowtie2" else []
-        needed += ["sylph"] if self.sylph_db and self.config.screen_engine == "sylph" else []
-        stages = {"bowtie2": "alignment", "bowtie2-build": "bowtie_build", "sylph": "sylph"}
-        for program in needed:
-            if not shutil.which(program, path=self.config.stages[stages[program]].environment.get("PATH")):
+        needed = {"alignment": "bowtie2", "bowtie_build": "bowtie2-build"} if self.method.engine == "bowtie2" else {}
+        needed |= {"sylph": "sylph"} if self.sylph_db and self.config.screen_engine == "sylph" else {}
+        for stage, program in needed.items():
+            if not shutil.which(program, path=self.config.stages[stage].environment.get("PATH")):
                 raise InputError(f"{program} is not installed, or not on PATH. The default engines need no program.")
 
 
@@ -162,7 +164,7 @@ def plan_sync(db: Path, given: Paths, config: WorkflowConfig, reprofile: bool = 
         samples = dict(pending.fetchall())
         made = _how_samples_were_made(connection)
         to_restate = outdated_samples(connection, setup.method.error_model)
-    if made and setup.reference and setup.reference.fasta.exists():
+    if made and setup.reference and all(map(Path.exists, setup.reference.files)):
         asked["reference_content"] = _reference_content(setup.reference, known.get("reference_content"))
     stale: dict[str, str] = {}
     for engine, settings, changed_at in made:

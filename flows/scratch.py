@@ -1,6 +1,7 @@
 """Scratch space: folders that are known to be ours before they are removed, and a limit on what they may hold."""
 
 import json
+import os
 import shutil
 import threading
 from collections.abc import Collection, Iterator
@@ -56,7 +57,7 @@ class Scratch:
                 raise
             finally:
                 outcome = "kept" if self._clear(folder, keep_downloads) else "removed"
-                shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
+                shown = min(str(folder), os.path.relpath(folder), key=lambda path: len(path.lstrip("/")))
                 event(sample=sample_id, step="cleanup", status="done", **{outcome: shown})
 
     def sweep(self, pending: Collection[str]) -> None:

@@ -6,10 +6,12 @@ import socket
 import subprocess
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 _LOOPBACK = "127.0.0.1"
+_in_use: set[str] = set()
 
 
 def server_is_configured() -> bool:
@@ -78,9 +80,21 @@ def _client_settings(url: str, password: str) -> Iterator[None]:
         "logging.to_api.enabled": False,
         "results.persist_by_default": False,
     }
-    EventsWorker.set_client_override(NullEventsClient)
+    _in_use.add(url)
+    EventsWorker.set_client_override(NullEventsClient)  # for the whole process, unlike settings
     try:
         with temporary_settings(updates):
             yield
     finally:
-        EventsWorker.set_client_override(None)
+        _in_use.remove(url)
+        if not _in_use:
+            EventsWorker.set_client_override(None)
+        _forget_tag_clients()
+
+
+def _forget_tag_clients() -> None:
+    """Prefect keeps a client per tag for the life of the process, and would go on asking a server that is gone."""
+    from prefect.concurrency.services import ConcurrencySlotAcquisitionWithLeaseService as TagService
+
+    with ThreadPoolExecutor(1) as thread:  # in a notebook's own thread, the call would only return an awaitable
+        thread.submit(TagService.drain_all, timeout=1)

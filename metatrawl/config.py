@@ -4,6 +4,7 @@ The tables are plain dataclasses in which None means "not given". pydantic-setti
 imported only when there is a file or a variable to read.
 """
 
+import difflib
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
@@ -126,7 +127,7 @@ class WorkflowConfig:
 def load_config(path: Path | None = None, overrides: Mapping[str, Any] | None = None) -> WorkflowConfig:
     """`overrides` are flags, nested as in the file: {"threads": 4, "matrix_compare": {"calculate": None}}."""
     config = WorkflowConfig()
-    if path or _environment_has_settings():
+    if _environment_has_settings() or path:
         from metatrawl.config_sources import read_config
 
         config = read_config(path)
@@ -145,5 +146,11 @@ def overridden(table: Table, values: Mapping[str, Any]) -> Table:
 
 
 def _environment_has_settings() -> bool:
-    names = {ENV_PREFIX + setting.name.upper() for setting in fields(WorkflowConfig)}
-    return any(variable.upper().split(ENV_SEPARATOR)[0] in names for variable in os.environ)
+    """Other variables share our prefix, so only a near miss of a setting's name is an error."""
+    names = {setting.name.upper() for setting in fields(WorkflowConfig)}
+    ours = (variable.upper() for variable in os.environ if variable.upper().startswith(ENV_PREFIX))
+    given = {variable.removeprefix(ENV_PREFIX).split(ENV_SEPARATOR)[0] for variable in ours}
+    for name in given - names:
+        if meant := difflib.get_close_matches(name, names, cutoff=0.85):
+            raise InputError(f"unknown variable {ENV_PREFIX}{name} (did you mean {ENV_PREFIX}{meant[0]}?)")
+    return bool(given & names)

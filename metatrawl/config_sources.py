@@ -25,6 +25,7 @@ class _Sources(
     env_nested_delimiter=ENV_SEPARATOR,
     env_ignore_empty=True,
     extra="forbid",
+    allow_inf_nan=False,
     coerce_numbers_to_str=True,
 ):
     @classmethod

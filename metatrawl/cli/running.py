@@ -10,6 +10,23 @@ from importlib import import_module
 
 from metatrawl.cli.output import progress_bar
 
+_M_ARENA_MAX = -8
+
+
+def share_free_memory(threads: int | None) -> None:
+    """Call before any thread starts.
+
+    glibc gives threads heaps of their own and Arrow has another, and each keeps what is freed in it. With new threads
+    for every sample, that adds hundreds of megabytes to the peak.
+    """
+    import ctypes
+
+    from metatrawl.tasks.budget import usable_cores
+
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, max(1, (threads or usable_cores()) // 4))
+
 
 @contextmanager
 def running_flows(module: str, title: str) -> Iterator[None]:

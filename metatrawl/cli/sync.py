@@ -9,7 +9,7 @@ import click
 
 from metatrawl.cli import demo, options, status
 from metatrawl.cli.output import print_table
-from metatrawl.cli.running import running_flows
+from metatrawl.cli.running import running_flows, share_free_memory
 from metatrawl.settings import Engine
 
 if TYPE_CHECKING:
@@ -80,7 +80,9 @@ def sync_profile(
     from metatrawl.flows.report import SyncReport
 
     paths, settings = _flow_arguments(**flags)
-    plan = plan_sync(db, paths, profiling_config(*settings), reprofile)
+    config = profiling_config(*settings)
+    share_free_memory(config.threads)
+    plan = plan_sync(db, paths, config, reprofile)
     if dry_run:
         _print_forecast(plan)
     elif not plan.has_work:
@@ -107,7 +109,9 @@ def profile_sra(db: Path, remaining_csv: Path, **flags: Any) -> None:
     from metatrawl.lists import read_list
 
     paths, settings = _flow_arguments(**flags)
-    setup = read_setup(db, paths, profiling_config(*settings))
+    config = profiling_config(*settings)
+    share_free_memory(config.threads)
+    setup = read_setup(db, paths, config)
     samples = [row["run_id"] for row in read_list(remaining_csv, "run_id", ("sample_id", "run", "run_accession"))]
     if not samples:
         return _summarise("profile-sra", "completed", SyncReport)

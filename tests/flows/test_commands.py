@@ -69,6 +69,13 @@ def test_a_cluster_stage_is_refused_up_front(metatrawl, sync):
     assert done.stderr.startswith('Error: [stages.alignment] has execution = "slurm"')
 
 
+def test_a_missing_program_is_named_up_front(metatrawl, project, sylph_db, tmp_path):
+    register(project, {"SRR000003": [RunRecord("SRR000003")]})
+    env = {"METATRAWL_SCREEN_ENGINE": "sylph", "PATH": str(tmp_path)}
+    done = metatrawl("sync-profile", "--db", project.path, "--sylph-db", sylph_db, code=1, env=env)
+    assert done.stderr.startswith("Error: sylph is not installed")
+
+
 def test_profile_sra_feeds_profiles_import(metatrawl, project, sync, tmp_path):
     register(project, {"SRR000002": [RunRecord("SRR000002")]})
     metatrawl("profiles", "remaining", "--db", project.path, "--output-file", tmp_path / "remaining.csv")
@@ -117,11 +124,21 @@ def test_a_terminal_shows_a_progress_bar(project, sync):
     assert b"Profiling" in shown and b"1/1" in shown and b"METATRAWL" in shown
 
 
-def test_a_flow_called_from_python_gets_the_private_server(project, tmp_path):
+def test_flows_called_one_after_another_from_a_notebook_each_get_a_private_server(project, shared, tmp_path):
+    register(project, {"SRR000003": [RunRecord("SRR000003")]})
     code = f"""
-import os, psutil
-from metatrawl.flows.sync import sync_profile
-assert sync_profile({str(project.path)!r}).requested == 0
+import asyncio, os, psutil
+from pathlib import PosixPath
+from metatrawl.flows.plan import Paths
+from metatrawl.flows.sync import profile_sra, sync_profile
+from prefect.concurrency.services import _no_limits_cache
+
+async def cell(db, paths):
+    assert sync_profile(db, paths).complete == ["SRR000003"]
+    _no_limits_cache.clear()  # as after a few seconds
+    assert profile_sra(db, ["SRR000003"]).complete == ["SRR000003"]
+
+asyncio.run(cell({str(project.path)!r}, Paths(**{hmp.reference(shared)!r})))
 assert os.environ["DO_NOT_TRACK"] == "1" and not psutil.Process().children()
 """
     env = {name: value for name, value in os.environ.items() if name != "DO_NOT_TRACK"}

@@ -70,6 +70,7 @@ def test_json_means_the_same_as_toml(config_file):
         ("[stages.sylph]\nworkers = 0", "workers is 0, but must be at least 1"),
         ("[stages.sylph]\nworkers = 'many'", "stages.sylph.workers: .*integer"),
         ("[profile]\nalignment_engine = 'bwa-mem3'", "alignment_engine: .*'triage', 'minimap2' or 'bowtie2'"),
+        ("memory_gb = inf", "memory_gb: .*finite"),
         ("stages = 3", "stages: should be a table"),
         ("[stages", "not valid TOML"),
     ],
@@ -82,6 +83,9 @@ def test_a_mistake_is_named_with_its_file(config_file, text, message):
 def test_a_misspelt_variable_is_named(monkeypatch):
     monkeypatch.setenv("METATRAWL_STAGES__SYLPH__WROKERS", "2")
     with pytest.raises(InputError, match=r"METATRAWL_ variable.*did you mean stages\.sylph\.workers"):
+        load_config()
+    monkeypatch.setenv("METATRAWL_THREAD", "2")
+    with pytest.raises(InputError, match="did you mean METATRAWL_THREADS"):
         load_config()
 
 

@@ -210,6 +210,16 @@ def test_two_syncs_never_repeat_work(project, fixed, add_reads, mapped):
     assert sorted(mapped) == sorted(name for sync in syncs for name in sync.result().complete) == list("abcdefgh")
 
 
+def test_reads_that_are_replaced_during_mapping_are_not_committed(project, fixed, add_reads, monkeypatch):
+    add_reads(a="hmp0074")
+    count_reads = stages.count_reads
+    monkeypatch.setattr(stages, "count_reads", lambda *arguments: add_reads(a="hmp0062") or count_reads(*arguments))
+    with pytest.raises(SamplesFailedError, match="given other reads"):
+        sync_profile(project.path, fixed)
+    sync_profile(project.path)
+    assert query(project, "SELECT reads_in FROM samples") == [(7017,)]
+
+
 def test_a_changed_error_model_restates_without_mapping(project, fixed, add_reads, mapped):
     add_reads(a="hmp0041")
     sync_profile(project.path, fixed)
