@@ -25,6 +25,7 @@ FORMAT_VERSION = 1
 _ROW_GROUP, _GENE_ROW_GROUP = 122_880, 2048
 # DuckDB 1.2 and later can read the file, and small blocks keep that of a few samples small.
 _STORAGE = "STORAGE_VERSION 'v1.2.0', BLOCK_SIZE 16384"
+_PAIRS_PER_DELETE = 2_000_000
 _READING_BYTES = 4_000_000_000
 
 
@@ -167,8 +168,7 @@ class Writer:
         import pyarrow as pa
 
         if dropped_slots:
-            slots = ", ".join(map(str, dropped_slots))
-            self._connection.execute(f"DELETE FROM pairs WHERE slot_1 IN ({slots}) OR slot_2 IN ({slots})")
+            self._drop(dropped_slots, 1 + max([*dropped_slots, *(member.slot for member in members)]))
         self._connection.execute("DELETE FROM samples; DELETE FROM comparison")
         self._insert("samples", pa.Table.from_pylist([vars(member) for member in members]))
         self._insert("comparison", pa.Table.from_pylist([vars(self._description)]))
@@ -182,6 +182,17 @@ class Writer:
 
     def commit(self) -> None:
         self._connection.execute("COMMIT; BEGIN")
+
+    def _drop(self, slots: Sequence[int], end: int) -> None:
+        """In several transactions, to bound memory. The keys go first, so that a run after a kill drops the rest."""
+        self._connection.execute("UPDATE samples SET key = '' WHERE slot IN (SELECT unnest(?))", [list(slots)])
+        dropped, step = "(SELECT slot FROM samples WHERE key = '')", max(1, _PAIRS_PER_DELETE // end)
+        for first in range(min(slots), end, step):
+            self.commit()
+            self._connection.execute(
+                f"DELETE FROM pairs WHERE slot_2 >= {first} AND slot_2 < {first + step} "
+                f"AND (slot_1 IN {dropped} OR slot_2 IN {dropped})"
+            )
 
     def _insert(self, table: str, rows: "pa.Table") -> None:
         # Each batch is a row group, which one thread compresses.

@@ -79,7 +79,7 @@ def _old_state(job: CompareJob) -> State | None:
 
 def _prune(job: CompareJob, limits: Limits, holds: Callable[[Member], bool]) -> Compared:
     old = read_state(job.output) if job.samples and job.output.exists() else None
-    kept = sorted(filter(holds, old.members), key=lambda member: member.sample_idx) if old else []
+    kept = sorted((m for m in old.members if m.key and holds(m)), key=lambda member: member.sample_idx) if old else []
     if not (old and kept):
         remove_database(job.output)
         return Compared("removed")

@@ -101,7 +101,7 @@ def _intervals(path: Path, names: tuple[str, ...]) -> Iterator[tuple[tuple[str, 
         if not any(cells) or line.startswith("#"):
             continue
         bounds = [int(cell) for cell in cells[len(names) : len(names) + 2] if cell.isdecimal()]
-        if len(bounds) == 2 and bounds[0] <= bounds[1]:
+        if len(bounds) == 2 and bounds[0] <= bounds[1] and all(cells[: len(names)]):
             started = True
             yield tuple(cells[: len(names)]), bounds[0], bounds[1]
         elif started or bounds:

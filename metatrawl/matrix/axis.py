@@ -131,8 +131,13 @@ def _table_genes(table: Source | None, lengths: Mapping[str, int], partial: bool
         return None
     by_scaffold = read_gene_table(table)
     ranges = [gene for scaffold in (lengths if table.shared else by_scaffold) for gene in by_scaffold.get(scaffold, ())]
+    # A partial reference may lack some of the genes' scaffolds, but not all of them.
+    may_grow, seen = partial and not by_scaffold.keys().isdisjoint(lengths), set()
     for gene, scaffold, _, last in ranges:
-        if not partial and last > lengths.get(scaffold, 0):
+        if gene in seen:
+            raise InputError(f"{table.path} has two genes named {gene}; if genomes share it, give --gene-range-dir")
+        seen.add(gene)
+        if not may_grow and last > lengths.get(scaffold, 0):
             raise InputError(f"{table.path}: gene {gene} does not lie within a scaffold of the samples' reference")
     return Genes.from_ranges(ranges) if ranges else None
 

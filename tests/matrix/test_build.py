@@ -145,6 +145,8 @@ def test_changed_genes_are_compared_again(cohort, genome, samples):
     [
         ("x\ts0\t1\t9999\n", "does not lie within"),
         ("x\ts0\t1\t9\ny\ts0\tone\t9\n", "line 2"),
+        ("x\ts0\t1\t9\nx\ts0\t5\t20\n", "two genes named x"),
+        ("x\ts0\t1\t9\nTotal\t\t1\t9\n", "line 2"),
         ("x\ts0\t0\t9\n", "count from 1"),
         (">s0\nACGT\n", "has no lines of gene"),
     ],

@@ -8,7 +8,7 @@ import duckdb
 import pytest
 from cohorts import Cohort, make_counts, naive_results, read_tables
 
-from metatrawl.compare import engine, run
+from metatrawl.compare import database, engine, run
 from metatrawl.project.runs import delete_runs
 
 # The third tile ends the process as kill -9 does: nothing is closed or checkpointed.
@@ -99,6 +99,27 @@ def test_tiles_shrink_to_the_memory_limit_until_none_fits(cohort, many, computed
     assert cohort.results() == many
     assert cohort.compare("other", memory_limit_gb=0.9) == {"failed": 1}
     assert "needs a --memory-limit-gb of 1.0" in log.text
+
+
+def test_a_removal_that_is_interrupted_leaves_no_half_of_a_sample(cohort, genome, many, monkeypatch):
+    cohort.compare(min_overlap=0)
+    cohort.add("S03", (genome, make_counts(genome, 99)))
+    commits, commit = [], database.Writer.commit
+
+    def commit_or_stop(writer):
+        commit(writer)
+        commits.append(1)
+        if len(commits) == 3:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr(database, "_PAIRS_PER_DELETE", 24)
+        patched.setattr(database.Writer, "commit", commit_or_stop)
+        cohort.compare()
+    assert 55 < len(cohort.results().pairs) < 66
+    cohort.add("S03", (genome, make_counts(genome, 3)))
+    cohort.compare()
+    assert cohort.results() == many
 
 
 def test_a_comparison_that_has_lost_its_matrix_keeps_only_what_is_true(cohort, genome, samples):

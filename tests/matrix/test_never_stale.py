@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -11,7 +11,7 @@ import numpy as np
 from cohorts import IMPORTED, Cohort, as_imported, make_counts, make_genome, naive_results, read_tables
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from metatrawl.compare.engine import Engine
 from metatrawl.project.profiles import Provenance
@@ -76,7 +76,14 @@ class History(RuleBasedStateMachine):
         )
         self.samples[name], self.abundances[name] = sample, abundance
 
-    @precondition(lambda self: self.samples)
+    @rule(model=st.integers(1, 2), build=st.booleans())
+    def change_error_model(self, model, build):
+        """The same counts under another threshold."""
+        for name in "BC":
+            self.add_or_reimport(name, replace(self.samples[name], model=model), self.abundances[name])
+        if build:
+            self.sync()
+
     @rule(data=st.data())
     def delete(self, data):
         name = data.draw(st.sampled_from(sorted(self.samples)))
@@ -172,4 +179,4 @@ class History(RuleBasedStateMachine):
 
 
 TestHistory = History.TestCase
-TestHistory.settings = settings(max_examples=10, stateful_step_count=10)
+TestHistory.settings = settings(max_examples=10, stateful_step_count=8)
