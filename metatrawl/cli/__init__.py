@@ -1,5 +1,6 @@
 """The command line. Command modules import the library inside their functions, so that `--help` stays quick."""
 
+import os
 import sys
 
 import click
@@ -30,7 +31,9 @@ def main() -> None:
         error.show()
         sys.exit(error.exit_code)
     except (click.Abort, KeyboardInterrupt):
-        sys.exit(130)
+        # A stage's thread may still be inside DuckDB, which aborts if the interpreter shuts down around it.
+        sys.stdout.flush()
+        os._exit(130)
     except (MetaTrawlError, OSError) as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(1)
