@@ -55,7 +55,9 @@ class Study:
 
     def sequence(self, name, rng, *parts):
         """Reads of (sequences, depth) parts. Files are kept, so a rerun with the same seed finds them."""
-        paths = tuple(self.bench.work / f"{name}-{self.bench.args.seed}-{self.bench.args.bases}_{n}.fq.gz" for n in "12")
+        paths = tuple(
+            self.bench.work / f"{name}-{self.bench.args.seed}-{self.bench.args.bases}_{n}.fq.gz" for n in "12"
+        )
         rng = rng.spawn(1)[0]
         if not paths[1].exists():
             pairs = [(codes, int(depth * len(codes) / 300)) for sequences, depth in parts for codes in sequences]

@@ -12,6 +12,8 @@ Engine = Literal["triage", "minimap2", "bowtie2"]
 ReadInclusion = Literal["all-mapped", "paired", "proper-pairs"]
 
 DEFAULT_ENGINE: Engine = "triage"
+BAM_ENGINE = "bam"
+"""Recorded in place of an engine for a user's own alignments."""
 MIN_COV = 5
 
 

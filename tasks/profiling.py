@@ -7,7 +7,7 @@ from metatrawl.archives.reads import ReadsPlan, fetch_reads, plan_reads
 from metatrawl.archives.runs import ArchiveRuns
 from metatrawl.archives.settings import ArchiveSettings
 from metatrawl.genomes.cache import GenomeCache
-from metatrawl.profile import engines, stages
+from metatrawl.profile import stages
 from metatrawl.profile.specs import Counted, CountSpec, IndexSpec
 from metatrawl.profile.target import MappingReference
 from metatrawl.project.profiles import SampleProfile
@@ -47,12 +47,12 @@ def prepare_cached(store: Path, cache: GenomeCache, genomes: Sequence[str], _: A
 
 
 def write_index(spec: IndexSpec, allowance: Allowance) -> None:
-    stages.build_index(spec, allowance.threads, allowance.run_program)
+    stages.write_index(spec, allowance.threads, allowance.run_program)
 
 
 def load_index(spec: IndexSpec, holder: list[object], allowance: Allowance) -> None:
     """An embedded engine's index stays in this process while `holder` has it."""
-    holder.append(engines.mappers.get(spec, allowance.threads))
+    holder.append(stages.load_index(spec, allowance.threads))
 
 
 def align(spec: CountSpec, allowance: Allowance) -> Counted:

@@ -43,7 +43,17 @@ def count(
         os.mkfifo(output)
         feeding, counting = pool.submit(_feed, batches, reads), pool.submit(_count, output, counter)
         try:
-            command = ["bowtie2", "--threads", str(threads), "-x", index / "index", "--tab6", reads, "-S", output]
+            command: list[str | Path] = [
+                "bowtie2",
+                "--threads",
+                str(threads),
+                "-x",
+                index / "index",
+                "--tab6",
+                reads,
+                "-S",
+                output,
+            ]
             run(command, log=Path(name, "bowtie2.log"))
         finally:
             _release(feeding, reads, os.O_RDONLY)
@@ -64,7 +74,7 @@ def _feed(batches: Iterable[Reads], pipe: Path) -> None:
         before = 0
         for reads in batches:
             file.writelines(_tab6(reads, before))
-            before += np.count_nonzero(reads.roles != FIRST_MATE)
+            before += int(np.count_nonzero(reads.roles != FIRST_MATE))
 
 
 def _tab6(reads: Reads, before: int) -> Iterator[bytes]:

@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 from metatrawl.parallel import consume
 from metatrawl.profile.alignments import PAIRED
 from metatrawl.profile.counter import Counter
+from metatrawl.profile.distant_reads import mapped_identity, part_distant_mates
 from metatrawl.profile.minimap2 import Minimap2
 from metatrawl.profile.specs import CountSpec, IndexSpec
 from metatrawl.profile.target import Target
@@ -22,9 +23,6 @@ from metatrawl.reads.survey import ReadSurvey
 from metatrawl.settings import ReadFilters
 
 Mapper = Triage | Minimap2
-
-MAPPED_IDENTITY = 0.88
-"""A read further from the reference counts as unmapped, as it about does with bowtie2, and so vouches for no mate."""
 
 
 class _Mappers:
@@ -79,7 +77,8 @@ def _count_reads(files: ReadFiles, mapper: Mapper, filters: ReadFilters, survey:
     def work(batch: TextBatch) -> None:
         reads = survey.read(batch)
         trim_adapters(reads)
-        for alignments in mapper.align(reads, min(MAPPED_IDENTITY, filters.min_read_ani)):
+        for alignments in mapper.align(reads, mapped_identity(filters.min_read_ani)):
+            part_distant_mates(alignments, mapper.target.axis.bases, filters.min_read_ani)
             counter.add(alignments)
 
     with closing(text_batches(files, read_ahead=threads > 1)) as batches:

@@ -26,7 +26,6 @@ from metatrawl.profile.alignments import (
 from metatrawl.profile.target import Target
 from metatrawl.reads.batch import FIRST_MATE, SECOND_MATE, SINGLE, Integers, Reads
 
-
 _OPTIONS = {
     "preset": "sr",
     "max_frag_len": MAX_FRAGMENT,

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from duckdb import DuckDBPyRelation
+
 from metatrawl.log import step
 from metatrawl.project.catalog import Connection, Project
 from metatrawl.project.profiles import ProfileFile, ReadTotals, commit_profiles, genome_profiles, parse_provenance
@@ -38,8 +40,8 @@ def _restate_sample(project: Project, sample_id: str, error_model: ErrorModel, t
 
     with project.read() as connection:
 
-        def select(columns: str, table: str) -> Connection:
-            return connection.execute(f"SELECT {columns} FROM {table} WHERE sample_id = ?", [sample_id])
+        def select(columns: str, table: str) -> DuckDBPyRelation:
+            return connection.sql(f"SELECT {columns} FROM {table} WHERE sample_id = ?", params=[sample_id])
 
         ((path, *key),) = select("profile_file, engine, settings, counts_kind, error_model", "samples").fetchall()
         totals = ReadTotals(*select("reads_in, reads_mapped, reads_filtered, flags", "samples").fetchall()[0])

@@ -22,7 +22,7 @@ MAX_PLACES = 32
 """A seed with this many places is a repeat whose other places are not kept."""
 
 SLOTS, LINE = 8, 16
-LOOK_AHEAD = 16
+LOOK_AHEAD = 32
 _STRETCH = 2048
 """Cells taken at a time, so that the work arrays stay in the first cache."""
 _INDEXED_AT_ONCE = 1 << 20

@@ -19,11 +19,8 @@ from metatrawl.profile.target import MAX_REFERENCE_BASES, MappingReference, Stor
 from metatrawl.programs import RunProgram
 from metatrawl.project.profiles import Provenance, ReadTotals, SampleProfile, StoredGenome
 from metatrawl.reads.sources import AlignmentFile
-from metatrawl.settings import Engine, ErrorModel
+from metatrawl.settings import BAM_ENGINE, Engine, ErrorModel
 from metatrawl.store.store import EncodedGenome, Store
-
-BAM_ENGINE = "bam"
-"""Recorded for a user's own alignments."""
 
 _INDEX_BYTES_PER_BASE: dict[Engine, float] = {"triage": 10, "minimap2": 7, "bowtie2": 3}
 _COUNT_BYTES_PER_BASE = 5.2
@@ -45,17 +42,22 @@ def prepare_cached_reference(store: Path, genomes: Iterable[tuple[str, Path, Pat
     return _combine(store, stored, tuple(fasta for _, fasta, _ in files), None)
 
 
-def build_index(spec: IndexSpec, threads: int, run: RunProgram) -> None:
-    """Stage bowtie_build, for every engine. `count_reads` builds an index that it does not find.
+def write_index(spec: IndexSpec, threads: int, run: RunProgram) -> None:
+    """Stage bowtie_build, for bowtie2. `count_reads` builds an index that it does not find."""
+    from metatrawl.profile import bowtie2
 
-    The embedded engines keep theirs in this process, until one of other genomes is built or `release_index`.
-    """
-    from metatrawl.profile import bowtie2, engines
-
-    if spec.engine != "bowtie2":
-        engines.mappers.get(spec, threads)
-    elif not spec.bowtie2_folder.exists():
+    if not spec.bowtie2_folder.exists():
         bowtie2.build_index(Target.load(spec.reference), spec.bowtie2_folder, threads, run)
+
+
+def load_index(spec: IndexSpec, threads: int) -> object:
+    """Stage bowtie_build, for the embedded engines. The index stays in this process while the result is held.
+
+    The latest stays in any case, until `release_index`.
+    """
+    from metatrawl.profile import engines
+
+    return engines.mappers.get(spec, threads)
 
 
 def release_index() -> None:

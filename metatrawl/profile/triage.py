@@ -5,23 +5,24 @@ from pathlib import Path
 
 import numpy as np
 
-from metatrawl.profile import triage_kernels as kernels
 from metatrawl.profile.alignments import MATCH, RECORD, Alignments
 from metatrawl.profile.minimap2 import Minimap2
+from metatrawl.profile.places import MAX_PLACES_PER_READ, PLACE, count_edits, find_places
 from metatrawl.profile.seeds import Table, build_table, find_seeds
 from metatrawl.profile.target import Axis, Target
+from metatrawl.profile.triage_kernels import settle
 from metatrawl.reads.batch import Integers, Reads
 
 
-def triage(reads: Reads, axis: Axis, table: Table) -> tuple[Alignments, Integers]:
-    """The clear reads' alignments, and the first read of each doubtful pair or single. Seedless ones are in neither."""
+def triage(reads: Reads, axis: Axis, table: Table, min_identity: float) -> tuple[Alignments, Integers]:
+    """The clear reads' alignments, and the first read of each doubtful pair or single. Unmapped ones are in neither."""
     count = len(reads.starts)
-    places = np.empty(count * kernels.MAX_PLACES_PER_READ, kernels.PLACE)
+    places = np.empty(count * MAX_PLACES_PER_READ, PLACE)
     bounds, repeats = np.zeros(count + 1, np.int64), np.empty(count, np.uint8)
-    kernels.find_places(reads, *find_seeds(reads.bases[: reads.size]), table, places, bounds, repeats)
-    kernels.count_edits(reads, axis.bases, places[: bounds[-1]])
+    find_places(reads, *find_seeds(reads.bases[: reads.size]), table, places, bounds, repeats)
+    count_edits(reads, axis.bases, places[: bounds[-1]])
     records, doubtful = np.empty(count, RECORD), np.empty(count, np.int64)
-    settled, doubts = kernels.settle(reads, axis, places, bounds, repeats, records, doubtful)
+    settled, doubts = settle(reads, axis, (places, bounds, repeats), float(min_identity), records, doubtful)
     cigars = (records["span"][:settled] << 4 | MATCH).astype(np.uint32)
     return Alignments(records[:settled], cigars, reads.bases, reads.qualities), doubtful[:doubts]
 
@@ -33,6 +34,6 @@ class Triage:
         self._table = build_table(target.axis.bases)
 
     def align(self, reads: Reads, min_identity: float) -> Iterator[Alignments]:
-        clear, doubtful = triage(reads, self.target.axis, self._table)
+        clear, doubtful = triage(reads, self.target.axis, self._table, min_identity)
         yield clear
         yield self._minimap2.align_some(reads, doubtful, min_identity)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import cast
 
 import numpy as np
-from isal.isal_zlib import error as IsalError
+from isal import isal_zlib
 from xopen import xopen
 
 from metatrawl.errors import InputError, UnsupportedReadsError
@@ -94,7 +94,7 @@ def _blocks(path: Path) -> Generator[Block]:
     try:
         with xopen(path, "rb", threads=0) as file:
             yield from _parse(path, cast(io.BufferedIOBase, file))
-    except (EOFError, OSError, IsalError, LZMAError, zlib.error) as error:
+    except (EOFError, OSError, isal_zlib.error, LZMAError, zlib.error) as error:  # type: ignore[misc]
         cause = "cannot be read" if isinstance(error, OSError) and error.errno else "is cut short or damaged"
         raise InputError(f"{path} {cause}: {error}") from error
 

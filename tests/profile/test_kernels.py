@@ -5,6 +5,7 @@ from collections import Counter as Tally
 from collections import defaultdict
 
 import dnaio
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -12,8 +13,10 @@ from hypothesis import strategies as st
 from made_reads import Lab, mates_of, random_dna, reverse_complement, substitute
 
 from metatrawl.genomes.reference import decode_bases, encode_bases
-from metatrawl.profile import counter_kernels, triage_kernels
+from metatrawl.profile import counter_kernels
 from metatrawl.profile.alignments import RECORD, Alignments, measure_identity
+from metatrawl.profile.distant_reads import longest_matches
+from metatrawl.profile.places import MAX_PLACES_PER_READ, PLACE, count_edits, edit_distance, find_places
 from metatrawl.profile.seeds import MAX_PLACES, build_table, find_seeds
 from metatrawl.profile.target import MARGIN, Target
 from metatrawl.profile.triage import triage
@@ -86,11 +89,11 @@ def test_places_and_their_edits(lab, seed):
     genome = repetitive_genome(rng)
     axis = Target.load(lab.reference(G=genome)).axis
     reads = lab.batch(singles=[fragment[: rng.integers(10, 200)] for fragment in noisy_fragments(rng, genome, 60)])
-    places = np.empty(60 * triage_kernels.MAX_PLACES_PER_READ, triage_kernels.PLACE)
+    places = np.empty(60 * MAX_PLACES_PER_READ, PLACE)
     bounds, repeats = np.zeros(61, np.int64), np.empty(60, np.uint8)
     seeds = find_seeds(reads.bases[: reads.size])
-    triage_kernels.find_places(reads, *seeds, build_table(axis.bases), places, bounds, repeats)
-    triage_kernels.count_edits(reads, axis.bases, places[: bounds[-1]])
+    find_places(reads, *seeds, build_table(axis.bases), places, bounds, repeats)
+    count_edits(reads, axis.bases, places[: bounds[-1]])
 
     text, index = decode_bases(axis.bases).decode(), defaultdict(list)
     for at, word in naive_seeds(genome):
@@ -104,6 +107,32 @@ def test_places_and_their_edits(lab, seed):
             edits = {key: distance(strands[key & 1], text[key >> 1 :][: len(strands[0])]) for key in votes}
             found = places[bounds[read] : bounds[read + 1]][["key", "votes", "edits"]].tolist()
             assert sorted(found) == sorted((key, votes[key], edits[key]) for key in votes)
+
+
+def naive_edit_distance(read, window):
+    row = [0] * (len(window) + 1)
+    for done, base in enumerate(read, 1):
+        above, row = row, [done]
+        for column, letter in enumerate(window):
+            row.append(min(above[column] + (base != letter), above[column + 1] + 1, row[-1] + 1))
+    return min(row)
+
+
+compiled_edit_distance = numba.njit(lambda *arguments: edit_distance(*arguments))
+
+
+@SEEDS
+def test_edit_distance(lab, seed):
+    rng = np.random.default_rng(seed)
+    genome, texts = random_dna(rng, 400), []
+    for _ in range(12):
+        read = genome[100 : rng.integers(140, 250)]
+        for at in rng.integers(len(read), size=rng.integers(7)):
+            read = read[:at] + random_dna(rng, rng.integers(4)) + read[at + rng.integers(4) :]
+        texts.append(read)
+    axis, reads = Target.load(lab.reference(G=genome)).axis, lab.batch(singles=texts)
+    found = [compiled_edit_distance(reads, axis.bases, read, 2 * (MARGIN + 100)) for read in range(12)]
+    assert found == [naive_edit_distance(read, genome[60:300]) for read in texts]
 
 
 def all_edits(genome, read):
@@ -127,7 +156,7 @@ def test_settled_pairs_lie_at_a_best_place(lab, seed):
     genome = repetitive_genome(rng)
     pairs = [mates_of(fragment) for fragment in noisy_fragments(rng, genome, 80)]
     axis, reads = Target.load(lab.reference(G=genome)).axis, lab.batch([*pairs, mates_of(random_dna(rng, 300))])
-    alignments, doubtful = triage(reads, axis, build_table(axis.bases))
+    alignments, doubtful = triage(reads, axis, build_table(axis.bases), 0.5)
     genome_seeds = {canonical(word) for _, word in naive_seeds(genome)}
     seeded = [any(canonical(word) in genome_seeds for _, word in naive_seeds("N".join(pair))) for pair in pairs]
     settled = [pair for number, pair in enumerate(pairs) if seeded[number] and 2 * number not in doubtful]
@@ -172,7 +201,7 @@ def test_adapter_trimming(lab, seed):
 
 
 @SEEDS
-def test_identity(lab, seed):
+def test_identity_and_longest_match(lab, seed):
     rng = np.random.default_rng(seed)
     genome = random_dna(rng, 400)
     axis = Target.load(lab.reference(G={"a": random_dna(rng, 50), "b": genome, "c": random_dna(rng, 50)})).axis
@@ -198,8 +227,11 @@ def test_identity(lab, seed):
         records = np.zeros(1, RECORD)
         records[["start", "scaffold", "cigar_end"]] = axis.starts[1] + start, 1, 5
         bases = np.array(encode_bases("".join(read).encode() + b"N" * 64))
-        measure_identity(Alignments(records, cigar, bases, bases), axis)
+        measure_identity(alignments := Alignments(records, cigar, bases, bases), axis)
         assert records[["edits", "span"]].tolist() == [(edits, sum(on_genome) + gap * inserted)]
+        same = "".join("x="[on and base == genome[c]] for base, c, on in zip(read, cells, on_genome, strict=True))
+        runs = f"{same[lead : lead + left]}x{same[-trail - right : -trail]}".split("x")
+        assert longest_matches(alignments, axis.bases, np.arange(1)) == [max(map(len, runs))]
 
 
 @given(st.lists(st.tuples(st.integers(0, 7), st.integers(1, 700)), max_size=12))

@@ -85,3 +85,14 @@ def test_mapping_quality_tells_close_relatives_apart(lab, genome, embedded):
     found = lab.profile(lab.reference(G=genome, R=relative), lab.files(tiled_pairs(genome)), embedded, min_mapq=10)
     assert list(found.counts) == ["G"]
     assert (found.depth()[400:1600].min(), found.depth()[2400:].max()) == (10, 0)
+
+
+@pytest.mark.parametrize("clean", [29, 30, 50])
+@pytest.mark.parametrize("flipped", [False, True])
+def test_a_distant_mate_vouches_only_with_a_long_exact_match(lab, genome, embedded, clean, flipped):
+    """The mate has nine edits. Its first exact stretch has `clean` bases, its last 25, and the others fewer."""
+    mate = substitute(genome[1200:1300], np.linspace(clean, 74, 9).astype(int))
+    pair = genome[1000:1100], reverse_complement(mate)
+    reference, files = lab.reference(G=genome), lab.files([pair[::-1] if flipped else pair], [genome[3000:3100]])
+    assert lab.profile(reference, files, embedded).depth()[1050] == (clean >= 30)
+    assert lab.profile(reference, files, embedded, min_read_ani=0.9).depth()[[1050, 1290]].tolist() == [1, 1]
