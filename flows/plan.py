@@ -15,7 +15,7 @@ from metatrawl.log import event
 from metatrawl.profile.restate import outdated_samples
 from metatrawl.project.catalog import Connection, Project, remember, remembered
 from metatrawl.project.runs import PENDING
-from metatrawl.settings import DEFAULT_ENGINE, Engine, ErrorModel, ReadFilters
+from metatrawl.settings import BAM_ENGINE, DEFAULT_ENGINE, Engine, ErrorModel, ReadFilters
 from metatrawl.tasks.budget import usable_cores
 
 STAGES = tuple(stage.name for stage in fields(Stages) if not stage.name.startswith("matrix_"))
@@ -237,7 +237,7 @@ def _reference_content(reference: FixedReference, known: dict[str, Any] | None) 
 
 def _differences(engine: str, settings: Mapping[str, Any], setup: Setup, content_id: str | None) -> list[str]:
     differs = [name for name, value in asdict(setup.method.filters).items() if settings.get(name) != value]
-    from_reads = engine != "bam"
+    from_reads = engine != BAM_ENGINE
     if from_reads and engine != setup.method.engine:
         differs.append("alignment_engine")
     if (content_id or (from_reads and setup.sylph_db)) and settings.get("reference") != content_id:
