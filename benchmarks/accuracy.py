@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import logging
 import sys
 from dataclasses import dataclass
 
@@ -164,6 +165,7 @@ def main():
     parser.add_argument("--bases", type=int, default=150_000_000, help="at most this many in a simulated sample")
     parser.add_argument("--engines", nargs="+", default=ENGINES, choices=ENGINES, help="bowtie2 comes first")
     parser.add_argument("--parts", nargs="+", default=["strains", "relative", "real"])
+    logging.disable(logging.WARNING)
     study = Study(Bench(parser))
     args = study.bench.args
     if "strains" in args.parts:

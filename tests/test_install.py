@@ -1,0 +1,63 @@
+"""An installed copy runs the demo from another folder, with no checkout in sight."""
+
+import os
+import shutil
+import site
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture
+def repository(tmp_path, program):
+    """The working tree's files, committed to a repository of their own."""
+    git, folder = program("git"), tmp_path / "repository"
+    folder.mkdir()
+    for name in ("metatrawl", "flows", "tasks", "deployments"):
+        shutil.copytree(ROOT / name, folder / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "prefect.yaml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, folder, follow_symlinks=False)
+    author = ["-c", "user.name=tests", "-c", "user.email=tests@example.invalid"]
+    for arguments in ["init"], ["add", "."], [*author, "commit", "-m", "Snapshot"]:
+        subprocess.run([git, *arguments], cwd=folder, check=True, capture_output=True)
+    return folder
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_copy_runs_the_demo(tmp_path, repository, source):
+    venv.create(environment := tmp_path / "environment")
+    python, pip = environment / "bin/python", [sys.executable, "-m", "pip", "--quiet", "--no-cache-dir"]
+    offline = ["--no-deps", "--no-index", "--no-build-isolation"]
+    subprocess.run(
+        [
+            *pip,
+            "wheel",
+            *offline,
+            "--wheel-dir",
+            tmp_path,
+            {"wheel": repository, "git": f"git+{repository.as_uri()}"}[source],
+        ],
+        check=True,
+    )
+    (wheel,) = tmp_path.glob("metatrawl-*.whl")
+    subprocess.run([*pip, "--python", python, "install", *offline, wheel], check=True)
+    shutil.rmtree(repository)
+    # The dependencies are borrowed. Paths in a .pth file are not searched for more, so the checkout stays unknown.
+    (packages,) = environment.glob("lib/*/site-packages")
+    (packages / "dependencies.pth").write_text("\n".join(site.getsitepackages()))
+
+    def run(*command):
+        env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+        done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    assert run(python, "-c", "import metatrawl.tasks; print(metatrawl.tasks.__file__)").startswith(str(packages))
+    assert [entry.name for entry in packages.iterdir() if entry.is_dir() and "-info" not in entry.name] == ["metatrawl"]
+    assert "share" in run(environment / "bin/metatrawl", "demo", "study")
+    assert list((tmp_path / "study/compares").glob("*.duckdb"))
