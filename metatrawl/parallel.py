@@ -2,12 +2,13 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from typing import TypeVar
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def ahead(items: Generator[Item], depth: int = 4) -> Generator[Item]:
@@ -19,15 +20,31 @@ def ahead(items: Generator[Item], depth: int = 4) -> Generator[Item]:
             yield item
 
 
-def consume(items: Iterator[Item], work: Callable[[Item], None], threads: int) -> None:
+def ordered_map(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int, depth: int = 2
+) -> Iterator[Result]:
+    """Like an executor's `map`, but only `depth` items a thread ahead of its reader."""
+    pool, coming = ThreadPoolExecutor(threads), deque[Future[Result]]()
+    try:
+        for item in items:
+            coming.append(pool.submit(function, item))
+            if len(coming) > depth * threads:
+                yield coming.popleft().result()
+        while coming:
+            yield coming.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def consume(items: Iterable[Item], work: Callable[[Item], None], threads: int) -> None:
     """Call `work` on every item, in no order. The first failure, or an interrupt, stops all threads."""
-    turn, stop = threading.Lock(), threading.Event()
+    left, turn, stop = iter(items), threading.Lock(), threading.Event()
 
     def run() -> None:
         try:
             while not stop.is_set():
                 with turn:
-                    item = next(items, None)
+                    item = next(left, None)
                 if item is None:
                     return
                 work(item)

@@ -31,7 +31,7 @@ _READING_BYTES = 4_000_000_000
 
 @dataclass(frozen=True)
 class Description:
-    """The one row of the table `comparison`. `matrix` is relative to the file's folder."""
+    """The one row of the table `comparison`. `project` and `matrix` are relative to the file's folder."""
 
     format_version: int
     genome: str
@@ -45,6 +45,7 @@ class Description:
     long_genes: bool
     min_overlap: int
     min_overlap_fraction: float
+    project: str
     matrix: str
     matrix_layout: str
     storage_mode: str

@@ -14,8 +14,8 @@ from metatrawl.compare.database import Description
 from metatrawl.compare.schema import differences_column
 from metatrawl.compare.tiles import Tile
 from metatrawl.matrix.base import Matrix
-from metatrawl.matrix.parallel import for_each
 from metatrawl.matrix.rows import BASE_BITS, CONSENSUS_SHIFT
+from metatrawl.parallel import consume
 
 # A tile is committed at once, so its side sets how much a kill can lose: a few seconds.
 _WIDEST_COUNTED, _WIDEST_WALKED = 1024, 256
@@ -91,7 +91,7 @@ class Engine:
             part = slice(start, start + _PAIRS_PER_WALK)
             self._walk_part(samples, pairs[part], (results[0][part], results[1][part], results[2][part]))
 
-        for_each(walk, range(0, len(pairs), _PAIRS_PER_WALK), threads)
+        consume(range(0, len(pairs), _PAIRS_PER_WALK), walk, threads)
         names = (*walking.COLUMNS, "gene_positions", "gene_differences")
         columns = dict(zip(names, (*results[0].T, *results[1:]), strict=True))
         return {name: columns[name] for name in self.description.pair_columns}
@@ -113,7 +113,7 @@ class Engine:
         """Squares of counts, by later and then earlier sample."""
         blocks, size = _blocks(tile), len(samples.covered)
         counts = {name: np.zeros((size, tile.earlier + 4), np.int32) for name in self.description.pair_columns}
-        for_each(partial(counting.count_common, samples.covered, counts=counts["positions"]), blocks, threads)
+        consume(blocks, partial(counting.count_common, samples.covered, counts=counts["positions"]), threads)
         self._count_differences(samples, 0, blocks, counts["popani_differences"], threads)
         if any(member.has_consensus for member in tile.members):
             self._count_differences(samples, CONSENSUS_SHIFT, blocks, counts["conani_differences"], threads)
@@ -128,7 +128,7 @@ class Engine:
         variable = np.flatnonzero(marks[:-1]).astype(np.uint32)
         for start in range(0, len(variable), _VARIABLE_CELLS_AT_ONCE):
             planes = _planes(samples, variable[start : start + _VARIABLE_CELLS_AT_ONCE], bases, shift, threads)
-            for_each(partial(counting.count_differences, planes, counts=counts), blocks, threads)
+            consume(blocks, partial(counting.count_differences, planes, counts=counts), threads)
             del planes  # before the next are made
 
 
@@ -154,7 +154,7 @@ def _planes(samples: Samples, cells: NDArray[np.uint32], bases: NDArray[np.uint8
         counting.fill_planes(samples.covered, part, padded, base_planes, planes)
         counting.set_sites(samples, part, bounds, shift, place_of, planes)
 
-    for_each(fill, range(0, count, _BLOCK_SIDE), threads)
+    consume(range(0, count, _BLOCK_SIDE), fill, threads)
     return planes
 
 

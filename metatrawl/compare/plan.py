@@ -18,6 +18,7 @@ from metatrawl.project.catalog import Project
 class CompareJob:
     """`withheld` samples are not as the project has them now. Without its matrix, the job only takes them out."""
 
+    project: Path
     matrix: Path
     output: Path
     genome: str
@@ -95,11 +96,10 @@ class ComparePlanner:
             return None
         withheld = self._withheld(matrix, listing)
         inputs, count = self._inputs(matrix, version, listing.genome, method), len(listing.keys) - len(withheld)
+        files = self._project.path, matrix, output
         return Planned(
             Record(key, "comparison", output.stem, listing.genome, method.as_dict(), inputs, "", count, len(withheld)),
-            CompareJob(
-                matrix, output, listing.genome, method, self._settings.min_cov, withheld, count, self._overwrite
-            ),
+            CompareJob(*files, listing.genome, method, self._settings.min_cov, withheld, count, self._overwrite),
         )
 
     def _recipe(self, matrix: Path) -> Mapping[str, Any] | None:
@@ -108,7 +108,7 @@ class ComparePlanner:
 
     def _inputs(self, matrix: Path, version: str, genome: str, method: Method) -> str:
         candidates = [(c.profile.sample_id, c.key, c.measures) for c in self._roster.candidates.get(genome, ())]
-        files = (self._project.portable(matrix), version, self._recipe(matrix))
+        files = (self._project.portable(matrix), version, self._recipe(matrix), self._project.path)
         # Only a matrix that no sync keeps up can hold samples that are not among its genome's candidates.
         record = self._matrices.get(files[0])
         changes = None if record and record.stamp == version else self._changes

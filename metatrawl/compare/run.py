@@ -24,8 +24,8 @@ from metatrawl.files import locked, published
 from metatrawl.log import event
 from metatrawl.matrix.base import Matrix
 from metatrawl.matrix.layouts import open_matrix
-from metatrawl.matrix.parallel import ordered_map
 from metatrawl.matrix.registry import stamp
+from metatrawl.parallel import ordered_map
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -224,6 +224,7 @@ def _describe(job: CompareJob, matrix: Matrix) -> Description:
         long_genes=genes is not None and bool((genes.last - genes.first + 1).max() >= _LONG_GENE),
         min_overlap=method.min_overlap,
         min_overlap_fraction=method.min_overlap_fraction,
+        project=os.path.relpath(job.project, job.output.parent.resolve()),
         matrix=os.path.relpath(job.matrix.resolve(), job.output.parent.resolve()),
         matrix_layout=matrix.layout,
         storage_mode=header.storage_mode,

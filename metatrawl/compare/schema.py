@@ -5,7 +5,7 @@ CREATE TABLE comparison (
     format_version INTEGER, genome VARCHAR, genome_idx INTEGER, genome_length BIGINT,
     calculate VARCHAR, ani_method VARCHAR, min_cov INTEGER, genes_id VARCHAR, genes INTEGER, long_genes BOOLEAN,
     min_overlap BIGINT, min_overlap_fraction DOUBLE,
-    matrix VARCHAR, matrix_layout VARCHAR, storage_mode VARCHAR, written_at DOUBLE
+    project VARCHAR, matrix VARCHAR, matrix_layout VARCHAR, storage_mode VARCHAR, written_at DOUBLE
 );
 CREATE TABLE samples (
     sample_name VARCHAR, key VARCHAR, has_consensus BOOLEAN, sample_idx INTEGER, slot INTEGER, compared_below INTEGER

@@ -3,18 +3,19 @@
 import logging
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from metatrawl.errors import MetaTrawlError
 from metatrawl.log import event
+from metatrawl.parallel import ordered_map
 from metatrawl.project.profiles import SampleProfile
 
 Progress = Callable[[int, int], None]
 
 _COMMIT_EVERY_SECONDS = 3
 _COMMIT_SAMPLES = 200
+_AHEAD_OF_A_COMMIT = 8
 
 
 @dataclass
@@ -38,11 +39,12 @@ class Importer:
     def run(self, sample_ids: Sequence[str], outcome: Outcome, threads: int | None, progress: Progress | None) -> None:
         batch: list[SampleProfile] = []
         due = time.monotonic() + _COMMIT_EVERY_SECONDS
-        for done, (sample_id, prepared) in enumerate(self._prepared(sample_ids, threads or os.cpu_count() or 1), 1):
-            try:
-                batch.append(prepared.result())
-            except (MetaTrawlError, OSError) as error:
-                outcome.fail(sample_id, error)
+        attempts = ordered_map(self._attempt, sample_ids, threads or os.cpu_count() or 1, _AHEAD_OF_A_COMMIT)
+        for done, (sample_id, prepared) in enumerate(zip(sample_ids, attempts, strict=True), 1):
+            if isinstance(prepared, Exception):
+                outcome.fail(sample_id, prepared)
+            else:
+                batch.append(prepared)
             if batch and (done == len(sample_ids) or len(batch) == _COMMIT_SAMPLES or time.monotonic() > due):
                 self.commit(batch)
                 for profile in batch:
@@ -52,15 +54,8 @@ class Importer:
             if progress:
                 progress(done, len(sample_ids))
 
-    def _prepared(self, sample_ids: Sequence[str], threads: int) -> Iterator[tuple[str, Future[SampleProfile]]]:
-        """In order, and only so far ahead that the threads keep busy during a commit."""
-        pool = ThreadPoolExecutor(threads)
-        pending = []
+    def _attempt(self, sample_id: str) -> SampleProfile | Exception:
         try:
-            for sample_id in sample_ids:
-                pending.append((sample_id, pool.submit(self.prepare, sample_id)))
-                if len(pending) > 8 * threads:
-                    yield pending.pop(0)
-            yield from pending
-        finally:
-            pool.shutdown(cancel_futures=True)
+            return self.prepare(sample_id)
+        except (MetaTrawlError, OSError) as error:
+            return error.with_traceback(None)  # whose frames hold the sample's arrays

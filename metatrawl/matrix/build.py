@@ -11,11 +11,11 @@ from metatrawl.matrix.axis import Merged, lay_axis, merge_references, on_axis, s
 from metatrawl.matrix.base import Header, Matrix
 from metatrawl.matrix.layouts import open_matrix, write_as_zipstrain
 from metatrawl.matrix.native import NativeMatrix, PackedRow, write_native
-from metatrawl.matrix.parallel import ordered_map
 from metatrawl.matrix.plan import BuildJob, Built
 from metatrawl.matrix.registry import digest, stamp
 from metatrawl.matrix.rows import Row
 from metatrawl.matrix.selection import row_key
+from metatrawl.parallel import ordered_map
 from metatrawl.project.profiles import GenomeProfile
 from metatrawl.store.store import Store
 

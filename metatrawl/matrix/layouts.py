@@ -11,10 +11,10 @@ from metatrawl.errors import InputError
 from metatrawl.genomes.reference import Genome
 from metatrawl.matrix.base import Header, Matrix, reading
 from metatrawl.matrix.native import ROWS, NativeMatrix, PackedRow, write_native
-from metatrawl.matrix.parallel import ordered_map
 from metatrawl.matrix.rows import Row
 from metatrawl.matrix.settings import BuildSettings, Recipe
 from metatrawl.matrix.zipstrain import CountOverflowError, ZipStrainMatrix, write_zipstrain
+from metatrawl.parallel import ordered_map
 
 
 @contextmanager
