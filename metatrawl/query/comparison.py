@@ -1,8 +1,10 @@
 """Queries of comparisons: pairs, their genes, the positions where they differ, and a cohort's variable positions."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 
 import polars as pl
@@ -12,9 +14,12 @@ from metatrawl.compare.database import State, read_state, reading
 from metatrawl.compare.schema import gene_results_query, named_pairs_query, results_query
 from metatrawl.compare.sites import ALLELE_SETS, Sites, open_sites
 from metatrawl.compare.tiles import Member, pending_tiles
-from metatrawl.errors import InputError
+from metatrawl.errors import DamagedFileError, InputError
 from metatrawl.files import file_name
 from metatrawl.matrix.registry import stamp
+from metatrawl.matrix.selection import Roster
+from metatrawl.matrix.settings import Recipe
+from metatrawl.project.catalog import Project
 from metatrawl.query.base import Query, Scan
 
 _ROWS_PER_BATCH = 1_000_000
@@ -58,11 +63,22 @@ def open_comparison(path: str | Path, matrix_dir: str | Path | None = None) -> "
 
 @dataclass(frozen=True)
 class _File:
-    """One comparison, as it was when a read began."""
+    """One comparison, as it was when a read began. Its `state` lacks the `outdated` members."""
 
     path: Path
     stamp: str
     state: State
+    outdated: Sequence[Member] = ()
+
+    def as_the_project_has_it(self, roster: Roster) -> "_File":
+        keys, written_at = {m.sample_name: m.key for m in self.state.members}, self.state.description.written_at
+        if written_at is None:
+            names = roster.outdated(roster.select(self.genome, Recipe()), keys)
+        else:
+            names = roster.changed_since(written_at)
+        kept = [member for member in self.state.members if member.sample_name not in names]
+        outdated = [member for member in self.state.members if member.sample_name in names]
+        return replace(self, state=replace(self.state, members=kept), outdated=outdated)
 
     @property
     def genome(self) -> str:
@@ -81,6 +97,11 @@ class _File:
 
     def pair_choices(self, names: Sequence[str]) -> Iterator[str]:
         """Conditions on the table `pairs` that give, batch by batch, the pairs that hold all these samples."""
+        gone = ", ".join(str(member.slot) for member in self.outdated)
+        for choice in self._slot_choices(names):
+            yield f"({choice}) AND slot_1 NOT IN ({gone}) AND slot_2 NOT IN ({gone})" if gone else choice
+
+    def _slot_choices(self, names: Sequence[str]) -> Iterator[str]:
         slots = [member.slot for member in self.members(names)]
         if len(slots) < len(names):
             return
@@ -88,8 +109,7 @@ class _File:
             yield f"slot_1 = {min(slots)} AND slot_2 = {max(slots)}"
         elif slots:
             yield f"slot_1 = {slots[0]} OR slot_2 = {slots[0]}"
-        else:
-            members = self.state.members
+        elif members := self.state.members:
             step = max(1, _ROWS_PER_BATCH // len(members))
             for first in range(0, len(members), step):
                 yield f"slot_2 BETWEEN {members[first].slot} AND {members[first : first + step][-1].slot}"
@@ -157,6 +177,8 @@ class Comparison:
 
     def snvs(self, genome: str | None = None, *, samples: Sequence[str] | None = None) -> Query:
         """Each sample's bases at the positions that it covers, of those where the samples have more than one base."""
+        if isinstance(samples, str):
+            raise InputError(f"samples must be a list of names, such as [{samples!r}]")
 
         def read(file: _File, scan: Scan) -> Iterator[pl.DataFrame]:
             members = file.members(samples)
@@ -180,6 +202,7 @@ class Comparison:
         def source(scan: Scan) -> Iterator[pl.DataFrame]:
             missing = set(names)
             for file in self._files(genome):
+                _report_outdated(file, names)
                 missing -= {member.sample_name for member in file.state.members}
                 if len(scan.prune(pl.DataFrame({"genome": [file.genome]}))):
                     yield from read(file, scan)
@@ -192,18 +215,38 @@ class Comparison:
         paths = sorted(self.path.glob("*.duckdb")) if self.path.is_dir() else [self.path]
         if genome is not None and (own := self.path / f"{file_name(genome)}.duckdb") in paths:
             paths = [own]
-        found = genome is None
+        found, roster_at = genome is None, cache(partial(_roster, genome))
         for path in paths:
             file = _File(path, stamp(path), read_state(path))
             if genome in (None, file.genome):
                 found = True
-                yield file
+                roster = roster_at((path.parent / file.state.description.project).resolve())
+                yield file.as_the_project_has_it(roster) if roster else file
         if not found:
             raise InputError(f"{self.path} has no comparison of the genome {genome}")
 
     def _sites(self, file: _File) -> AbstractContextManager[Sites]:
         matrix = file.path.parent / file.state.description.matrix
         return open_sites(self.matrix_dir / matrix.name if self.matrix_dir else matrix, file.state)
+
+
+def _roster(genome: str | None, db: Path) -> Roster | None:
+    """None for a comparison that has been taken away from its project."""
+    try:
+        project = Project.open(db)
+    except (InputError, DamagedFileError):
+        return None
+    with project.read() as connection:
+        return Roster.read(connection, genome)
+
+
+def _report_outdated(file: _File, asked: Sequence[str]) -> None:
+    names = {member.sample_name for member in file.outdated}
+    cause = f"deleted or changed since {file.path} was synced. Run: matrix sync-build, then matrix sync-compare"
+    if named := names.intersection(asked):
+        raise InputError(f"{min(named)} was {cause}")
+    if names:
+        warnings.warn(f"Left out: {len(names)} sample(s), such as {min(names)}, {cause}", stacklevel=2)
 
 
 def _pair_names(*given: str | None) -> list[str]:
@@ -215,7 +258,7 @@ def _pair_names(*given: str | None) -> list[str]:
 
 def _summary(state: State) -> pl.DataFrame:
     count, about = len(state.members), state.description
-    left = sum(tile.pairs for tile in pending_tiles(state.members, count))
+    left = sum(tile.pairs for tile in pending_tiles(state.members, count or 1))
     settings = (about.genome, about.calculate, about.ani_method, about.min_cov, about.genome_length)
     return pl.DataFrame([(*settings, count, count * (count - 1) // 2 - left, left)], _GENOMES, orient="row")
 

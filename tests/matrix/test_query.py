@@ -8,6 +8,7 @@ import pytest
 from cohorts import make_counts, make_genome, matches, read_tables
 
 from metatrawl import MetaTrawlError, open_comparison
+from metatrawl.project.runs import delete_runs
 from metatrawl.query import comparison
 
 
@@ -87,9 +88,38 @@ def test_positions_are_never_read_from_a_matrix_that_has_changed(cohort, genome,
     before = compared.differences("S0", "S1").collect()
     cohort.add("S1", (genome, make_counts(genome, 7)))
     cohort.build()
+    cohort.db.unlink()  # which would tell of the change first
     with pytest.raises(MetaTrawlError, match="no longer holds S1"):
         compared.differences("S0", "S1").collect()
     assert open_comparison(cohort.folder / "c", cohort.folder / "kept").differences("S0", "S1").collect().equals(before)
+
+
+@pytest.mark.parametrize("query", ["pairs", "genes", "samples", "snvs", "genomes"])
+def test_samples_that_changed_since_the_sync_are_not_served(cohort, genome, compared, query):
+    cohort.add("S1", (genome, make_counts(genome, 7)))
+    cohort.add("S2", (genome, make_counts(genome, 2)))  # the same counts
+    delete_runs(cohort.project, ["S3"])
+    with pytest.warns(UserWarning, match="2 sample.*S1"):
+        served = getattr(compared, query)().collect()
+    with pytest.raises(MetaTrawlError, match="S3 was deleted or changed"):
+        compared.pairs("S0", "S3").collect()
+    cohort.compare()
+    expected = getattr(compared, query)().collect()
+    assert served.select(~pl.selectors.contains("sample_idx")).equals(
+        expected.select(~pl.selectors.contains("sample_idx"))
+    )
+
+
+def test_a_comparison_whose_samples_are_all_deleted_is_empty(cohort, compared):
+    delete_runs(cohort.project, ["A", "B"])
+    with pytest.warns(UserWarning):
+        assert compared.pairs(genome="h").collect().is_empty()
+        assert compared.genomes().collect()["samples"].to_list() == [5, 0]
+
+
+def test_a_comparison_away_from_its_project_is_served_as_it_is(cohort, compared, tmp_path_factory):
+    copy = shutil.copytree(cohort.folder / "c", tmp_path_factory.mktemp("elsewhere") / "c")
+    assert open_comparison(copy).pairs().collect().equals(compared.pairs().collect())
 
 
 def test_wrong_names_are_errors_and_not_empty_tables(compared):
