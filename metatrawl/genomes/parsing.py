@@ -1,15 +1,16 @@
 """Genomes from users' files: FASTA, scaffold-to-genome tables (stb) and Prodigal's gene FASTA."""
 
+import csv
 import logging
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from xopen import xopen
 
+from metatrawl.compressed import open_compressed
 from metatrawl.errors import InputError
 from metatrawl.genomes.reference import Genes, Genome, Reference, encode_bases
 from metatrawl.log import event
@@ -18,16 +19,14 @@ from metatrawl.tables import read_text
 GeneRange = tuple[str, str, int, int]
 """Gene, scaffold, first and last position."""
 
+_MOST_TITLES = 3
 _NUCLEOTIDES = b"ACGTUNRYSWKMBDHVXacgtunryswkmbdhvx-.*"
 
 
 def fasta_records(path: Path) -> Iterator[tuple[str, bytes]]:
     """The header, without ">", and the letters of each record of a plain or compressed file."""
-    try:
-        with xopen(path, "rb", threads=0) as file:
-            text = file.read().removeprefix(b"\xef\xbb\xbf").lstrip()
-    except (EOFError, zlib.error) as error:
-        raise InputError(f"{path} is cut short or damaged: {error}") from error
+    with open_compressed(path) as file:
+        text = file.read().removeprefix(b"\xef\xbb\xbf").lstrip()
     if not text.startswith(b">"):
         raise InputError(f"{path} is not a FASTA file: it does not start with '>'")
     start = 1
@@ -74,12 +73,22 @@ def read_genome(name: str, fasta: Path, genes_fasta: Path | None = None) -> Geno
 def read_stb(path: Path) -> list[tuple[str, str]]:
     """(scaffold, genome) of each line. A heading or title reads as a scaffold that no FASTA has."""
     lines = [line.strip() for line in read_text(path).splitlines()]
-    # Tabs first: scaffold names hold no spaces, but may hold any of the others.
-    separator = max("\t,; ", key=lambda candidate: sum(candidate in line for line in lines))
-    rows = [[cell.strip().strip('"') for cell in line.split(separator) if cell.strip()] for line in lines]
-    if not (pairs := [(row[0].split()[0], row[1]) for row in rows if len(row) > 1 and row[0] and row[1]]):
+    # Names may hold the later separators, and a title may hold any.
+    lines_with = {separator: sum(separator in line for line in lines) for separator in "\t;, "}
+    separator = next(found for found, count in lines_with.items() if 2 * count >= max(lines_with.values()))
+    rows = [_cells(line, separator) for line in lines]
+    if not (pairs := [(row[0].split()[0], row[1]) for row in rows if len(row) > 1]):
         raise InputError(f"{path} has no lines of a scaffold and its genome")
     return pairs
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    """Those that are not empty. After a space as the separator, the rest of the line is one name."""
+    if '"' in line:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=separator != " "))
+    else:
+        cells = line.split(maxsplit=1) if separator == " " else line.split(separator)
+    return list(filter(None, map(str.strip, cells)))
 
 
 def read_genomes(fasta: Path, stb: Path, genes_fasta: Path | None = None) -> tuple[list[Genome], Reference | None]:
@@ -105,6 +114,11 @@ def read_genomes(fasta: Path, stb: Path, genes_fasta: Path | None = None) -> tup
             raise InputError(f"{fasta} has {copies} scaffolds named {scaffold}, but {stb} has {named} genomes for it")
     if unowned:
         event(logging.WARNING, step="reference", status="warning", scaffolds_without_genome=len(unowned), stb=stb)
+    # The lines before the first scaffold of the FASTA file may be headings, unless they name one of its genomes.
+    titles = {name for name in takewhile(lambda name: name not in seen, owners) if owners[name][0] not in genomes}
+    if absent := [name for name in owners if name not in seen and (name not in titles or len(titles) > _MOST_TITLES)]:
+        details = {"scaffolds_not_in_fasta": len(absent), "first": absent[0], "of_genome": owners[absent[0]][0]}
+        event(logging.WARNING, step="reference", status="warning", **details, stb=stb)
     ranges = _ranges_by_genome(genes_fasta, owners, set(seen)) if genes_fasta else {}
     return [
         Genome(

@@ -1,5 +1,6 @@
 """Users' sample sheets, run tables and lists of accessions, as samples to register."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -22,6 +23,11 @@ _RUN_ALIASES = ("run_accession", "run_id", "acc", "accession")
 _PLATFORM = ("platform", "instrumentplatform")
 _STRATEGY = ("librarystrategy", "assaytype")
 _SOURCE = ("librarysource",)
+# INSDC's words for a value that is not given, such as "missing: control sample", and spreadsheets' own.
+_NO_VALUE = re.compile(
+    r"missing(:.*)?|not[ _](applicable|available|collected|provided)|restricted[ _]access|#?n/?a|unknown|none|-",
+    re.IGNORECASE,
+)
 
 
 def read_reads_sheet(path: Path) -> dict[str, ReadFiles]:
@@ -59,13 +65,10 @@ def read_alignments_sheet(path: Path) -> dict[str, AlignmentFile]:
 
 
 def checked_alignment(path: Path) -> AlignmentFile:
-    from xopen import xopen
+    from metatrawl.compressed import open_compressed
 
-    try:
-        with xopen(path, "rb", threads=0) as file:
-            magic = file.read(4)
-    except (OSError, EOFError) as error:
-        raise InputError(f"{path} cannot be read: {error}") from error
+    with open_compressed(path) as file:
+        magic = file.read(4)
     if magic not in (b"BAM\1", b"CRAM"):
         raise InputError(f"{path} is not a BAM or CRAM file")
     return AlignmentFile(path)
@@ -106,6 +109,8 @@ def group_runs(runs: Iterable[RunRecord], column: str | None) -> dict[str, list[
             name = run.metadata.get(column, next(alike, ""))
         if not name:
             raise InputError(f"{run.accession} has no {column}; its columns are {', '.join(run.metadata) or 'none'}")
+        if _NO_VALUE.fullmatch(name):
+            raise InputError(f"{run.accession} has {name!r} for its {column}, which would pool unrelated runs")
         samples[name].append(run)
     return samples
 
