@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from http import HTTPStatus
 from urllib.parse import urlencode, urlsplit
 
 from metatrawl.archives.download import RemoteFile
@@ -30,7 +31,8 @@ def ena_client(settings: ArchiveSettings) -> Client:
 def find_runs(accession: str, settings: ArchiveSettings) -> list[RunRecord]:
     """The runs of a run, experiment, sample, study or project. Empty if ENA does not know it."""
     query = urlencode({"accession": accession.upper(), "result": "read_run", "fields": ",".join(_FIELDS)})
-    return ena_client(settings).report(f"{settings.ena_url.rstrip('/')}/filereport?{query}", _parse_report)
+    url = f"{settings.ena_url.rstrip('/')}/filereport?{query}"
+    return ena_client(settings).report(url, _parse_report, unknown=HTTPStatus.BAD_REQUEST)
 
 
 def expand_accessions(accessions: Sequence[str], settings: ArchiveSettings) -> list[RunRecord]:

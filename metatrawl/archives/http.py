@@ -13,7 +13,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
-from http import HTTPStatus
 from typing import TypeVar
 from urllib.parse import urlsplit
 
@@ -113,15 +112,18 @@ class Client:
         wait = min(self.settings.retry_wait_seconds * 2 ** max(failures - 1, 0), _LONGEST_BACKOFF_SECONDS)
         time.sleep(wait * random.uniform(0.75, 1.25))
 
-    def report(self, url: str, parse: Callable[[bytes], list[Result]]) -> list[Result]:
-        """The records of a reply; a 400 has none. Archives at times report nothing by mistake, so we ask again."""
+    def report(self, url: str, parse: Callable[[bytes], list[Result]], unknown: int | None = None) -> list[Result]:
+        """The records of a reply. Archives at times report nothing by mistake, so we ask again.
+
+        `unknown` is the status by which the service may say that it has no such record.
+        """
 
         def attempt() -> list[Result]:
             try:
                 with self.open(url) as response:
                     return parse(response.read())
             except RefusedError as error:
-                if error.status != HTTPStatus.BAD_REQUEST:
+                if error.status != unknown:
                     raise
                 return []
 

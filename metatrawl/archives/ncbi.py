@@ -82,7 +82,11 @@ class _Datasets:
     def records(self, accession: str) -> list[dict[str, Any]]:
         """The reports of an accession, replaced and suppressed ones too. Without a version, of all its versions."""
         url = f"{self.root}/{accession}/dataset_report?filters.assembly_version=all_assemblies"
-        records = self.client.report(url, _parse_reports)
+        try:
+            records = self.client.report(url, _parse_reports)
+        except RefusedError as error:
+            # An unknown accession gets an empty report, so a refusal says nothing about the genome.
+            raise ToolError(f"NCBI refuses our requests; check NCBI_API_KEY and archives.ncbi_url. {error}") from error
         return [record for record in records if _is_version_of(record["accession"], accession)]
 
     def download(self, accessions: Sequence[str], tries: int) -> Iterator[Assembly]:

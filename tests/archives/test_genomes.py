@@ -133,3 +133,11 @@ def test_processes_that_want_the_same_genomes_fetch_each_once(archive, cache, tm
     assert Counter(",".join(served).split(",")) == dict.fromkeys(genomes, 1)
     assert all(map(cache.is_ready, genomes))
     assert (tmp_path / "reference.fna").read_bytes() == b"".join(map(sequence, genomes))
+
+
+def test_a_refused_key_is_not_taken_for_a_missing_genome(archive, cache):
+    archive.add_genome(A, sequence(A))
+    for kind in ("download", "dataset_report"):
+        archive.fail(kind, *["400"] * 50)
+    with pytest.raises(ToolError, match="check NCBI_API_KEY"):
+        cache.fetch([A], archive.settings(skip_unavailable_genomes=True))
