@@ -67,9 +67,14 @@ def read_table(
     }
     header_line, separator, headings = _find_header(path, text, {name: spellings[name] for name in required})
     columns = _name_columns(path, headings, spellings)
-    rows = []
+    rows, lines, previous = [], io.StringIO(text).readlines(), header_line
     for line, cells in _records(path, text, separator):
-        if line <= header_line or cells == headings:
+        if line <= header_line:
+            continue
+        if line > previous + 1:
+            _refuse_stray_quote(path, lines[previous:line], previous + 1, separator)
+        previous = line
+        if cells == headings:
             continue
         row = Row(path, line, dict.fromkeys(spellings, "") | {c: v for c, v in zip(columns, cells, strict=False) if c})
         if any(cells[len(columns) :]):
@@ -92,6 +97,16 @@ def _records(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[
                 yield reader.line_num, cells
     except csv.Error as error:
         raise InputError(f"{path}, line {reader.line_num}: {error}") from error
+
+
+def _refuse_stray_quote(path: Path, lines: list[str], first: int, separator: str) -> None:
+    """A cell may span lines, but one whose quote is never properly closed swallows the rows after it."""
+    try:
+        if any('"' in line for line in lines[:-1]):
+            list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        line = next(number for number, text in enumerate(lines, first) if '"' in text)
+        raise InputError(f'{path}, line {line}: a cell opens with " but is not closed; remove that quote') from None
 
 
 def _find_header(path: Path, text: str, required: Mapping[str, list[str]]) -> tuple[int, str, list[str]]:

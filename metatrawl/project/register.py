@@ -3,6 +3,7 @@
 import json
 import logging
 import time
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -23,6 +24,7 @@ NewSource = Sequence[RunRecord] | ReadFiles | AlignmentFile
 NAMES = """(SELECT unnest(from_json($names, '["VARCHAR"]')))"""
 
 _LONGEST_NAME = 200  # as a file name, which leaves room for endings within the usual 255
+_END_BYTES = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,11 @@ class _Input:
     read_2: str | None = None
     alignment: str | None = None
     sizes: list[int] = field(default_factory=list)
+    checksums: list[int] = field(default_factory=list)
 
     @property
     def identity(self) -> tuple:
-        return self.run_accession, self.read_1, self.read_2, self.alignment, *self.sizes
+        return self.run_accession, self.read_1, self.read_2, self.alignment, *self.sizes, *self.checksums
 
 
 @dataclass
@@ -86,7 +89,7 @@ def register(project: Project, samples: Mapping[str, NewSource], include_held: b
             counts.update({entry.status} & {"held", "skipped"})
         _save(connection, entries.values(), inputs, now)
         _keep_metadata(connection, {name: source for name, source in samples.items() if isinstance(source, Sequence)})
-        _warn_of_shared_runs(connection, list(samples))
+        _warn_of_shared_reads(connection, list(samples))
     return counts
 
 
@@ -99,13 +102,22 @@ def record_metadata(project: Project, sample_id: str, runs: Sequence[RunRecord])
 def _as_inputs(project: Project, source: NewSource) -> list[_Input]:
     def files(**paths: Path) -> _Input:
         named: dict[str, Any] = {column: project.portable(path) for column, path in paths.items()}
-        return _Input(**named, sizes=[path.stat().st_size for path in paths.values()])
+        sizes = [path.stat().st_size for path in paths.values()]
+        return _Input(**named, sizes=sizes, checksums=list(map(_checksum_of_ends, paths.values(), sizes)))
 
     if isinstance(source, AlignmentFile):
         return [files(alignment=source.path)]
     if isinstance(source, ReadFiles):
         return [files(read_1=one, read_2=two) for one, two in source.pairs] + [files(read_1=p) for p in source.singles]
     return [_Input(run.accession, run.platform, run.strategy, run.library_source) for run in source]
+
+
+def _checksum_of_ends(path: Path, size: int) -> int:
+    """Other reads of the same number and length have the same size. Unlike a time stamp, this survives a copy."""
+    with path.open("rb") as file:
+        head = file.read(_END_BYTES)
+        file.seek(max(0, size - _END_BYTES))
+        return zlib.crc32(head + file.read(_END_BYTES))
 
 
 def _merge(new: list[_Input], old: list[_Input], keep_runs: bool) -> list[_Input]:
@@ -196,19 +208,22 @@ def _keep_metadata(connection: Connection, samples: Mapping[str, Sequence[RunRec
         )
 
 
-def _warn_of_shared_runs(connection: Connection, names: list[str]) -> None:
-    """Two samples made of one run would seem to share every strain."""
+def _warn_of_shared_reads(connection: Connection, names: list[str]) -> None:
+    """Two samples made of one run or file would seem to share every strain."""
     rows = connection.execute(
         f"""
-        SELECT coalesce(run_accession, run_id) AS run, string_agg(run_id, ',' ORDER BY run_id)
-        FROM sra_runs LEFT JOIN sample_inputs ON sample_id = run_id
-        WHERE status != 'deleted' AND read_1 IS NULL AND alignment IS NULL
-        GROUP BY run HAVING count(*) > 1 AND bool_or(run_id IN {NAMES}) ORDER BY run
+        WITH sources AS (
+            SELECT run_id, if(coalesce(read_1, alignment) IS NULL, 'run', 'file') AS kind,
+                unnest([coalesce(read_1, alignment, upper(coalesce(run_accession, run_id))), read_2]) AS source
+            FROM sra_runs LEFT JOIN sample_inputs ON sample_id = run_id WHERE status != 'deleted'
+        )
+        SELECT kind, source, string_agg(run_id, ',' ORDER BY run_id) FROM sources WHERE source IS NOT NULL
+        GROUP BY kind, source HAVING count(*) > 1 AND bool_or(run_id IN {NAMES}) ORDER BY source
         """,
         {"names": json.dumps(names)},
     ).fetchall()
-    for run, samples in rows:
-        event(logging.WARNING, run=run, step="register", status="in-several-samples", samples=samples)
+    for kind, source, samples in rows:
+        event(logging.WARNING, **{kind: source}, step="register", status="in-several-samples", samples=samples)
 
 
 def _insert(connection: Connection, table: str, rows: list[dict[str, Any]]) -> None:

@@ -197,3 +197,35 @@ def test_alignments(metatrawl, project, shared, fastq, tmp_path):
     assert "not a BAM or CRAM" in metatrawl(*add, "--sample-id", "x", "--bam", fastq("a"), code=1).stderr
     metatrawl(*add, "--bam", bam, code=2)
     assert pending(project) == {"one": AlignmentFile(bam), "two": AlignmentFile(bam)}
+
+
+def test_other_reads_of_the_same_size_are_profiled_again(project, tmp_path):
+    def pending_with(bases):
+        (reads := tmp_path / "s.fq").write_text(f"@r\n{bases}\n+\nIIII\n")
+        return register(project, {"s": ReadFiles(singles=(reads,))}) and list(pending(project))
+
+    pending_with("ACGT")
+    complete(project, "s")
+    assert (pending_with("ACGT"), pending_with("TTTT")) == ([], ["s"])
+
+
+def test_a_file_in_two_samples_is_reported(metatrawl, project, fastq, tmp_path):
+    a, b, c = (fastq(name).name for name in "abc")
+    (sheet := tmp_path / "reads.csv").write_text(f"sample_id,read_1,read_2\none,{a},{b}\ntwo,{c},{b}\n")
+    said = metatrawl("samples", "add-reads", "--db", project.path, "--input-file", sheet).stderr
+    assert said == f"METATRAWL file={b} step=register status=in-several-samples samples=one,two\n"
+
+
+@pytest.mark.parametrize("value", ["missing", "Not Applicable", "missing: control sample", "NA"])
+def test_runs_are_not_pooled_under_a_word_for_no_value(value):
+    with pytest.raises(InputError, match="would pool unrelated runs"):
+        group_runs([RunRecord("SRR1", metadata={"host_subject_id": value})], "host_subject_id")
+
+
+@pytest.mark.parametrize("later", ["c", '"7 inch'])
+def test_a_stray_quote_never_swallows_runs(tmp_path, later):
+    (table := tmp_path / "report.tsv").write_text(f'Run\ttitle\n\nSRR1\t"5 inch\nSRR2\tb\nSRR3\t{later}\n')
+    with pytest.raises(InputError, match="line 3: a cell opens with"):
+        read_run_table(table)
+    table.write_text('Run\ttitle\n\nSRR1\t"two\nlines"\n\nSRR2\t"Gut" sample\n')
+    assert [run.accession for run in read_run_table(table)] == ["SRR1", "SRR2"]

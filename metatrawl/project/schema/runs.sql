@@ -21,7 +21,8 @@ CREATE TABLE sample_inputs (
     read_1 VARCHAR,
     read_2 VARCHAR,
     alignment VARCHAR,
-    sizes BIGINT[] -- of the files, when they were registered
+    sizes BIGINT[], -- of the files, when they were registered
+    checksums BIGINT[] DEFAULT [] -- CRC-32 of each file's first and last 16 KiB, likewise
 );
 
 -- The columns of run tables and of ENA's reports, under their own headings. Empty cells have no row.
