@@ -52,7 +52,7 @@ def _tie_break(key: int, name_hash: int) -> int:
 def best_pair(reads: Reads, reference: Bytes, read: int, own: Places, mates: Places) -> tuple[int, int, int, int, int]:
     """The key and edits of each mate, and by how many edits the next best pair is worse."""
     length, mate_length = reads.lengths[read], reads.lengths[read + 1]
-    best, best_rank, runner_up = (0, _NO_PLACE, 0, 0), _NO_PLACE << 25, 2 * _NO_PLACE
+    best, best_rank, runner_up = (0, _NO_PLACE, 0, _NO_PLACE), _NO_PLACE << 25, 2 * _NO_PLACE
     for index in range(len(own) + len(mates)):
         is_own = index < len(own)
         place = own[index] if is_own else mates[index - len(own)]
