@@ -1,5 +1,5 @@
-# Deployments of the three flows: `prefect deploy --all`, with a process work pool named metatrawl.
-# Set METATRAWL_DB to the full path of the project database first.
+# The deployments. `metatrawl serve` and `metatrawl deploy` read this file. So does `prefect deploy --all`, once there
+# is a work pool named metatrawl and METATRAWL_DB holds the full path of the project database.
 name: metatrawl
 
 # Without a pull step, Prefect copies the whole working folder for every run. Ours is installed and needs no files.
@@ -8,27 +8,40 @@ pull:
       directory: /
 
 definitions:
-  project: &project
-    db: "{{ $METATRAWL_DB }}"
-  pool: &pool
-    name: metatrawl
-    job_variables:
-      env: # threads then share freed memory, as they do under the command line
-        MALLOC_ARENA_MAX: "2"
-        ARROW_DEFAULT_MEMORY_POOL: system
+  common: &common
+    parameters:
+      db: "{{ $METATRAWL_DB }}"
+    # A run that comes due while the last is still at work is dropped; the next one finds whatever is left.
+    concurrency_limit: { limit: 1, collision_strategy: CANCEL_NEW }
+    work_pool:
+      name: metatrawl
+      job_variables:
+        env: # threads then share freed memory, as they do under the command line
+          MALLOC_ARENA_MAX: "2"
+          ARROW_DEFAULT_MEMORY_POOL: system
 
+# Only sync-all's schedule starts switched on. Switch on the others instead to give each step a pace of its own.
 deployments:
-  - name: sync-profile
+  - <<: *common
+    name: sync-all
+    entrypoint: metatrawl.flows.chain:sync_all
+    description: Profile the pending samples, update the matrices, and compare the new pairs.
+    schedules: [{ slug: hourly, interval: 3600, active: true }]
+
+  - <<: *common
+    name: sync-profile
     entrypoint: metatrawl.flows.sync:sync_profile
-    parameters: *project
-    work_pool: *pool
+    description: Profile every pending sample, and commit each on its own.
+    schedules: [{ slug: hourly, interval: 3600, active: false }]
 
-  - name: matrix-build
+  - <<: *common
+    name: matrix-build
     entrypoint: metatrawl.flows.matrix:build_matrices
-    parameters: *project
-    work_pool: *pool
+    description: Bring each genome's matrix in line with the project's samples.
+    schedules: [{ slug: nightly, cron: "0 1 * * *", active: false }]
 
-  - name: compare
+  - <<: *common
+    name: compare
     entrypoint: metatrawl.flows.compare:compare_matrices
-    parameters: *project
-    work_pool: *pool
+    description: Compare the pairs that are new in each matrix.
+    schedules: [{ slug: nightly, cron: "0 3 * * *", active: false }]

@@ -13,6 +13,7 @@ import socket
 import sys
 import tempfile
 import threading
+from pathlib import Path
 from typing import Any
 
 
@@ -47,17 +48,11 @@ async def _serve(listener: socket.socket) -> None:
 
 async def _create_database() -> None:
     from prefect.server.database import provide_database_interface
-    from prefect.server.database.configurations import AioSqliteConfiguration
-    from prefect.server.database.dependencies import set_database_config
     from prefect.server.database.orm_models import Base
 
-    class WriteLockFirst(AioSqliteConfiguration):
-        """SQLite fails a transaction that reads and then writes while another writes; subflows would get HTTP 503."""
+    from metatrawl.deployments.sqlite import use_database
 
-        def begin_transaction(self, session: Any, with_for_update: bool = False) -> Any:
-            return super().begin_transaction(session, with_for_update=True)
-
-    set_database_config(WriteLockFirst(connection_url="sqlite+aiosqlite:///prefect.db"))
+    use_database(Path("prefect.db"))
     for table in Base.metadata.tables.values():
         table.indexes = set({index.name: index for index in table.indexes}.values())  # some are declared twice
     async with (await provide_database_interface().engine()).begin() as connection:

@@ -6,6 +6,7 @@ from metatrawl.compare.settings import CompareSettings
 from metatrawl.config import load_config
 from metatrawl.flows.report import report_progress
 from metatrawl.flows.served import flow
+from metatrawl.flows.ui import show_genomes
 from metatrawl.tasks.compare import CompareOptions, sync_compare
 from metatrawl.tasks.matrix import unless_failed
 
@@ -36,4 +37,6 @@ def compare_matrices(
         overwrite: Compare from nothing, and replace files that another program wrote.
     """
     config = load_config(workflow_config, {"threads": threads, "matrix_compare": vars(settings)})
-    return unless_failed(sync_compare(db, matrix_dir, compare_dir, config, CompareOptions(overwrite), report_progress))
+    outcomes = sync_compare(db, matrix_dir, compare_dir, config, CompareOptions(overwrite), report_progress)
+    show_genomes("comparisons", outcomes)
+    return unless_failed(outcomes)

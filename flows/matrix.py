@@ -6,6 +6,7 @@ from pathlib import Path
 from metatrawl.config import load_config
 from metatrawl.flows.report import report_progress
 from metatrawl.flows.served import flow
+from metatrawl.flows.ui import show_genomes
 from metatrawl.matrix.settings import BuildSettings
 from metatrawl.tasks.matrix import sync_build, unless_failed
 
@@ -36,4 +37,6 @@ def build_matrices(
         overwrite: Build from nothing, and replace files that another program wrote.
     """
     config = load_config(workflow_config, {"threads": threads, "matrix_build": vars(settings)})
-    return unless_failed(sync_build(db, matrix_dir, genomes, config, overwrite, report_progress))
+    outcomes = sync_build(db, matrix_dir, genomes, config, overwrite, report_progress)
+    show_genomes("matrices", outcomes)
+    return unless_failed(outcomes)

@@ -9,7 +9,7 @@ from metatrawl.errors import MetaTrawlError
 
 Progress = Callable[[int, int], None]
 
-_watcher: ContextVar[Progress] = ContextVar("progress", default=lambda done, total: None)
+_watchers: ContextVar[tuple[Progress, ...]] = ContextVar("progress", default=())
 
 
 @dataclass
@@ -44,12 +44,13 @@ class SamplesFailedError(MetaTrawlError):
 @contextmanager
 def watched_by(progress: Progress) -> Iterator[None]:
     """Flows called in the block report their progress. It is no parameter, because Prefect stores those."""
-    token = _watcher.set(progress)
+    token = _watchers.set((*_watchers.get(), progress))
     try:
         yield
     finally:
-        _watcher.reset(token)
+        _watchers.reset(token)
 
 
 def report_progress(done: int, total: int) -> None:
-    _watcher.get()(done, total)
+    for watcher in _watchers.get():
+        watcher(done, total)

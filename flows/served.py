@@ -1,15 +1,18 @@
 """`@flow` for this package: Prefect's own, but never run on its ephemeral server, which has no password."""
 
-import logging
+import os
 from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from prefect import Flow
 from prefect.context import FlowRunContext
-from prefect.logging.handlers import APILogHandler
 
+from metatrawl.errors import InputError
+from metatrawl.flows.report import watched_by
 from metatrawl.flows.server import prefect_server
-from metatrawl.log import logger
+from metatrawl.flows.ui import ProgressArtifact, end_subflows
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -27,14 +30,25 @@ class ServedFlow(Flow[Parameters, Result]):
 
 
 def flow(**options: Any) -> Callable[[Callable[Parameters, Result]], ServedFlow[Parameters, Result]]:
-    return lambda function: ServedFlow(function, persist_result=False, **options)
+    """For a flow that a user or a deployment starts. It shows its progress, and leaves no subflow running."""
+
+    def decorate(function: Callable[Parameters, Result]) -> ServedFlow[Parameters, Result]:
+        @wraps(function)
+        def watched(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+            _enter_project_if_deployed()
+            with watched_by(ProgressArtifact()):
+                return function(*args, **kwargs)
+
+        hooks: Any = [end_subflows]
+        return ServedFlow(watched, persist_result=False, on_cancellation=hooks, on_crashed=hooks, **options)
+
+    return decorate
 
 
-def _show_lines_in_prefect() -> None:
-    handler = APILogHandler()
-    handler.addFilter(lambda record: FlowRunContext.get() is not None)
-    logger.addHandler(handler)
-    logger.setLevel(logger.level or logging.INFO)
-
-
-_show_lines_in_prefect()
+def _enter_project_if_deployed() -> None:
+    """A deployed run has its process to itself, and paths typed into its form start at the project's folder."""
+    run = (context := FlowRunContext.get()) and context.flow_run
+    if run and run.deployment_id and (db := run.parameters.get("db")):
+        if not (Path(db).is_absolute() and Path(db).is_file()):
+            raise InputError(f"db is {db}, but must be the full path of a project database that this worker can see")
+        os.chdir(Path(db).parent)

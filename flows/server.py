@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-_LOOPBACK = "127.0.0.1"
+LOOPBACK = "127.0.0.1"
 _in_use: set[str] = set()
 
 
@@ -39,25 +39,50 @@ def prefect_server() -> Iterator[None]:
         yield
 
 
+def server_is_private() -> bool:
+    """Then nobody watches the flows, and there is nowhere to show anything."""
+    from prefect.settings import get_current_settings
+
+    return get_current_settings().api.url in _in_use
+
+
+def without_prefect_settings() -> dict[str, str]:
+    """The environment for a server of ours. The user's Prefect settings might name a database of their own."""
+    env = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
+    return env | {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
+
+
+def bypass_proxy() -> None:
+    """A site's HTTP proxy must not be sent the password."""
+    bypassed = os.environ.get("no_proxy", os.environ.get("NO_PROXY", ""))
+    if bypassed != "*" and LOOPBACK not in bypassed.split(","):
+        os.environ["no_proxy"] = f"{bypassed},{LOOPBACK}".lstrip(",")
+
+
+@contextmanager
+def server_process(module: str, listener: socket.socket, password: str, **options: Any) -> Iterator[None]:
+    """Run one of the servers in `deployments` on the socket, for as long as the block or this process lasts."""
+    with subprocess.Popen(  # leaving it closes the server's standard input, which stops it, and waits
+        [sys.executable, "-P", "-m", f"metatrawl.deployments.{module}", str(listener.fileno())],
+        stdin=subprocess.PIPE,
+        pass_fds=[listener.fileno()],
+        env=without_prefect_settings(),
+        text=True,
+        start_new_session=True,  # Ctrl-C is ours to handle: the flows still have their end to report
+        **options,
+    ) as process:
+        listener.close()  # so that requests fail at once if the server dies
+        print(password, file=process.stdin, flush=True)
+        yield
+
+
 @contextmanager
 def _private_server() -> Iterator[tuple[str, str]]:
     password = f"metatrawl:{secrets.token_urlsafe()}"
-    # None of the user's Prefect settings apply: they might name a database of their own.
-    env = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
-    env |= {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
-    with socket.create_server((_LOOPBACK, 0)) as listener:
-        url = f"http://{_LOOPBACK}:{listener.getsockname()[1]}"
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "metatrawl.deployments.private_server", str(listener.fileno())],
-            stdin=subprocess.PIPE,
-            pass_fds=[listener.fileno()],
-            env=env,
-            text=True,
-            start_new_session=True,  # Ctrl-C is ours to handle: the flows still have their end to report
-        )
-    with process:  # closes its standard input, which stops it, and waits
-        print(password, file=process.stdin, flush=True)
-        yield url, password
+    with socket.create_server((LOOPBACK, 0)) as listener:
+        url = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+        with server_process("private_server", listener, password):
+            yield url, password
 
 
 @contextmanager
@@ -66,10 +91,7 @@ def _client_settings(url: str, password: str) -> Iterator[None]:
     from prefect.events.worker import EventsWorker
     from prefect.settings import temporary_settings
 
-    # A site's HTTP proxy must not be sent the password.
-    bypassed = os.environ.get("no_proxy", os.environ.get("NO_PROXY", ""))
-    if bypassed != "*" and _LOOPBACK not in bypassed.split(","):
-        os.environ["no_proxy"] = f"{bypassed},{_LOOPBACK}".lstrip(",")
+    bypass_proxy()
     updates: dict[Any, object] = {
         "api.url": url,
         "api.auth_string": password,

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 
-from prefect import task
+from prefect import Flow, task
 from prefect.cache_policies import NO_CACHE
 
 from metatrawl.config import ProfileSettings
@@ -20,6 +20,7 @@ from metatrawl.flows.plan import STAGES, Paths, Plan, Setup, plan_sync, profilin
 from metatrawl.flows.report import SamplesFailedError, SyncReport, report_progress
 from metatrawl.flows.scratch import Scratch
 from metatrawl.flows.served import flow
+from metatrawl.flows.ui import show_samples
 from metatrawl.log import event, logger, step
 from metatrawl.profile.restate import restate
 from metatrawl.project.profiles import SampleProfile, commit_profiles
@@ -109,7 +110,7 @@ def profile_sra(
     return _unless_failed(report)
 
 
-@flow(name="profile-sample", flow_run_name="{sample_id}", validate_parameters=False)
+@partial(Flow, name="profile-sample", flow_run_name="{sample_id}", validate_parameters=False, persist_result=False)
 def profile_sample(sample_id: str) -> MetaTrawlError | None:
     """One sample of a sync. Only its parent flow can call it. Returns why it was left out, if it was."""
     try:
@@ -171,6 +172,7 @@ def _for_each_sample(pipeline: Pipeline, samples: Sequence[str], process: Callab
 
 
 def _unless_failed(report: SyncReport) -> SyncReport:
+    show_samples(report)
     if report.failed:
         raise SamplesFailedError(report)
     return report

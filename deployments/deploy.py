@@ -1,0 +1,162 @@
+"""Registering a project on a Prefect server: the work pool, the tag limits and the deployments of prefect.yaml."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, fields
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import httpx
+import yaml
+
+import metatrawl.tasks  # noqa: F401 - turns Prefect's telemetry off
+from metatrawl.config import Stages, load_config
+from metatrawl.errors import InputError, ToolError
+
+# isort: split
+from prefect import get_client
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.actions import WorkPoolCreate
+from prefect.client.schemas.filters import DeploymentFilter
+from prefect.client.schemas.responses import DeploymentResponse
+from prefect.exceptions import ObjectNotFound
+from prefect.settings import get_current_settings
+
+DEFINITIONS = Path(__file__).with_name("prefect.yaml")
+_WORKER_MODULES = {"process": "prefect.workers.process", "slurm": "metatrawl.deployments.slurm_worker"}
+# The archives are shared by all runs on a server. Other stages are bounded by each run's own threads.
+_TAG_LIMITS = {"sra_download": 16, "genome_download": 16}
+
+
+@dataclass(frozen=True)
+class Target:
+    """`prefix` goes before the deployments' names. With `replace`, another project's deployments are taken over."""
+
+    db: Path
+    definitions: Path = DEFINITIONS
+    workflow_config: Path | None = None
+    pool: str | None = None
+    pool_type: str = "process"
+    tag_limits: Mapping[str, int] = field(default_factory=dict)
+    prefix: str = ""
+    replace: bool = False
+
+
+@dataclass(frozen=True)
+class Deployed:
+    pool: str
+    deployments: list[str]
+    tag_limits: dict[str, int]
+
+
+def deploy(target: Target) -> Deployed:
+    """Safe to repeat: pools, tag limits and the switches of schedules stay as they were set on the server."""
+    load_config(target.workflow_config)
+    if unknown := set(target.tag_limits) - (stages := {stage.name for stage in fields(Stages)}):
+        raise InputError(f"{min(unknown)} is no stage. The stages are {', '.join(sorted(stages))}.")
+    definitions, pool = _definitions(target)
+    names = [deployment["name"] for deployment in definitions["deployments"]]
+    with _client() as client:
+        before = _read_deployments(client, names)
+        if not target.replace:
+            _require_same_project(before, target.db)
+        _create_pool(client, pool, target.pool_type)
+        limits = _limit_tags(client, target.tag_limits)
+        _prefect_deploy(definitions, target)
+        _restore_switches(client, before, _read_deployments(client, names))
+    return Deployed(pool, names, limits)
+
+
+@contextmanager
+def _client() -> Iterator[SyncPrefectClient]:
+    if not (url := get_current_settings().api.url):
+        raise InputError("No Prefect server is configured. Set PREFECT_API_URL, or start one with metatrawl serve.")
+    try:
+        with get_client(sync_client=True) as client:
+            yield client
+    except httpx.HTTPError as error:
+        refused = isinstance(error, httpx.HTTPStatusError) and error.response.status_code == httpx.codes.UNAUTHORIZED
+        cause = "wants its password in PREFECT_API_AUTH_STRING" if refused else f"cannot be used: {error}"
+        raise ToolError(f"The Prefect server at {httpx.URL(url).copy_with(userinfo=b'')} {cause}") from error
+
+
+def _definitions(target: Target) -> tuple[dict[str, Any], str]:
+    """The file's content as it applies to the target, and its one work pool."""
+    try:
+        definitions = yaml.safe_load(target.definitions.read_bytes())
+        pool = target.pool or definitions["deployments"][0]["work_pool"]["name"]
+        given = {"workflow_config": str(target.workflow_config)} if target.workflow_config else {}
+        for deployment in definitions["deployments"]:
+            deployment["name"] = target.prefix + deployment["name"]
+            deployment["parameters"] = deployment.get("parameters", {}) | given
+            deployment["work_pool"] = deployment["work_pool"] | {"name": pool}
+    except (yaml.YAMLError, LookupError, TypeError) as error:
+        raise InputError(f"{target.definitions} must list deployments with a name and a work_pool: {error}") from None
+    return definitions, pool
+
+
+def _read_deployments(client: SyncPrefectClient, names: list[str]) -> list[DeploymentResponse]:
+    found = client.read_deployments(deployment_filter=DeploymentFilter.model_validate({"name": {"any_": names}}))
+    return [deployment for deployment in found if (deployment.entrypoint or "").startswith("metatrawl.")]
+
+
+def _require_same_project(deployments: list[DeploymentResponse], db: Path) -> None:
+    for deployment in deployments:
+        if (other := deployment.parameters.get("db")) and Path(other).resolve() != db:
+            raise InputError(
+                f"The server's deployment {deployment.name} belongs to {other}. Give --prefix to deploy this "
+                "project beside it, or --replace to take its place."
+            )
+
+
+def _create_pool(client: SyncPrefectClient, name: str, pool_type: str) -> None:
+    from prefect.workers.base import BaseWorker
+
+    with suppress(ObjectNotFound):
+        if (found := client.read_work_pool(name).type) != pool_type:
+            raise InputError(f"The work pool {name} is of type {found}. Give --pool-type {found}, or another --pool.")
+        return
+    import_module(_WORKER_MODULES[pool_type])
+    worker = BaseWorker.get_worker_class_from_type(pool_type)
+    assert worker
+    template = worker.get_default_base_job_template()
+    client.create_work_pool(WorkPoolCreate(name=name, type=pool_type, base_job_template=template))
+
+
+def _limit_tags(client: SyncPrefectClient, given: Mapping[str, int]) -> dict[str, int]:
+    limits = dict(given)
+    for tag, default in _TAG_LIMITS.items():
+        try:
+            limits.setdefault(tag, client.read_concurrency_limit_by_tag(tag).concurrency_limit)
+        except ObjectNotFound:
+            limits.setdefault(tag, default)
+    for tag, limit in limits.items():
+        client.create_concurrency_limit(tag, limit)
+    return limits
+
+
+def _prefect_deploy(definitions: dict[str, Any], target: Target) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "prefect.yaml").write_text(yaml.safe_dump(definitions))
+        command = [sys.executable, "-P", "-m", "prefect", "--no-prompt", "deploy", "--all"]
+        # The settings go along, since they may come from a file in our working folder.
+        env = os.environ | get_current_settings().to_environment_variables(exclude_unset=True)
+        env |= {"METATRAWL_DB": str(target.db)}
+        done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+    if done.returncode:
+        raise ToolError(f"Prefect refused {target.definitions}: {(done.stdout + done.stderr).strip()[-1500:]}")
+
+
+def _restore_switches(
+    client: SyncPrefectClient, before: list[DeploymentResponse], after: list[DeploymentResponse]
+) -> None:
+    was_active = {(old.id, schedule.slug): schedule.active for old in before for schedule in old.schedules}
+    for deployment in after:
+        for schedule in deployment.schedules:
+            if (active := was_active.get((deployment.id, schedule.slug), schedule.active)) != schedule.active:
+                client.update_deployment_schedule(deployment.id, schedule.id, active=active)

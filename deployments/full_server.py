@@ -1,0 +1,54 @@
+"""Prefect's whole server, with its UI and services: `python -m metatrawl.deployments.full_server SOCKET`.
+
+It serves the listening socket that it inherits, keeps its state in the working folder, takes its password from the
+first line of standard input, and stops when standard input ends, as it does when the parent dies.
+"""
+
+import gc
+import os
+import socket
+import sys
+import threading
+from pathlib import Path
+
+import uvicorn
+
+_SETTINGS = {
+    "PREFECT_SERVER_UI_API_URL": "/api",  # right through an SSH tunnel too
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": "",
+    # Leases in memory are lost in a restart, and their slots then stay taken for good.
+    "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem",
+    "PREFECT_SERVER_DATABASE_TIMEOUT": "60",
+    "PREFECT_SERVER_DATABASE_CONNECTION_TIMEOUT": "60",
+}
+
+
+def main() -> None:
+    gc.disable()  # the imports below make many objects and no garbage
+    home = Path.cwd()
+    os.environ |= _SETTINGS | {
+        "PREFECT_HOME": str(home),
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),
+        "PREFECT_SERVER_API_AUTH_STRING": sys.stdin.readline().strip(),
+    }
+    from prefect.server.api.server import create_app
+
+    from metatrawl.deployments.sqlite import use_database
+
+    use_database(Path("prefect.db"))
+    config = uvicorn.Config(create_app(), log_config=None, timeout_keep_alive=3600, timeout_graceful_shutdown=5)
+    server = uvicorn.Server(config)
+    threading.Thread(target=_stop_with_parent, args=[server], daemon=True).start()
+    gc.freeze()
+    gc.enable()
+    server.run([socket.socket(fileno=int(sys.argv[1]))])
+
+
+def _stop_with_parent(server: uvicorn.Server) -> None:
+    sys.stdin.read()
+    server.should_exit = True
+
+
+if __name__ == "__main__":
+    main()
