@@ -8,6 +8,7 @@ import click
 from metatrawl.cli import options
 
 _cache_dir = click.option("--cache-dir", type=options.FOLDER, required=True, help="The shared genome cache.")
+_genome = click.option("--genome", multiple=True, help="Only this genome. May be repeated.")
 _accessions = click.option("--accessions", type=options.EXISTING_FILE, help="A list of genomes. [default: all cached]")
 
 
@@ -77,7 +78,7 @@ def build_sylph_db(
 @cache.command()
 @_cache_dir
 @click.option("--output-dir", type=options.FOLDER, help="Also write one file of each kind, for all genomes, here.")
-@click.option("--genome", multiple=True, help="Only this genome. May be repeated.")
+@_genome
 @_accessions
 @options.threads
 def sync_matrix_files(
@@ -94,6 +95,23 @@ def sync_matrix_files(
     paths = {key: file(names[0]).parent for key, file in folders.items()}
     if output_dir:
         paths |= {f"legacy_{kind}": join_files(genomes, names, kind, output_dir) for kind in JOINED_FILES}
+    click.echo(json.dumps({"accessions": len(names), **paths}, default=str))
+
+
+@cache.command()
+@click.option("--genome-dir", type=options.FOLDER, required=True, help="Holds NAME.fna files.")
+@click.option("--gene-dir", type=options.FOLDER, required=True, help="Holds NAME.genes.fna files.")
+@click.option("--output-dir", type=options.FOLDER, required=True, help="Where the five files go.")
+@_genome
+@_accessions
+def build_matrix_files(
+    genome_dir: Path, gene_dir: Path, output_dir: Path, genome: tuple[str, ...], accessions: Path | None
+) -> None:
+    """Write one FASTA, gene, BED, STB and gene-range file for all the genomes in a folder."""
+    from metatrawl.genomes.many import chosen_genomes, join_from_folders
+
+    names = chosen_genomes(genome_dir, genome, accessions)
+    paths = join_from_folders(genome_dir, gene_dir, names, output_dir)
     click.echo(json.dumps({"accessions": len(names), **paths}, default=str))
 
 

@@ -53,7 +53,7 @@ class GenomeCache:
         return self._file("gene_ranges", genome, ".gene_ranges.tsv")
 
     def genomes(self) -> list[str]:
-        return sorted(unquote(path.stem) for path in self.folder.glob("genomes/[!.]*.fna"))
+        return genomes_in(self.folder / "genomes")
 
     def is_ready(self, genome: str) -> bool:
         """Whether all five files exist, so that `fetch` and `annotate` have nothing to do."""
@@ -158,6 +158,10 @@ class GenomeCache:
 
     def _file(self, folder: str, genome: str, suffix: str) -> Path:
         return self.folder / folder / (file_name(genome) + suffix)
+
+
+def genomes_in(folder: Path) -> list[str]:
+    return sorted(unquote(path.stem) for path in folder.glob("[!.]*.fna"))
 
 
 def _same_scaffolds(genome: str, one: Path, other: Path) -> bool:

@@ -1,13 +1,13 @@
 """Work on many cached genomes at once."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from metatrawl.errors import InputError
-from metatrawl.files import published
-from metatrawl.genomes.cache import GenomeCache
+from metatrawl.files import file_name, published
+from metatrawl.genomes.cache import GenomeCache, genomes_in
 from metatrawl.genomes.names import read_genome_list
 
 JOINED_FILES = {
@@ -19,14 +19,20 @@ JOINED_FILES = {
 }
 
 
-def cached_genomes(cache: GenomeCache, named: Sequence[str] = (), listed: Path | None = None) -> list[str]:
-    """The genomes that are named or listed, or else all. There is at least one, and each is in the cache."""
-    chosen = [*named, *(read_genome_list(listed) if listed else ())] if named or listed else cache.genomes()
+def chosen_genomes(genome_dir: Path, named: Sequence[str], listed: Path | None) -> list[str]:
+    """The genomes that are named or listed, or else all in the folder. There is at least one."""
+    chosen = [*named, *(read_genome_list(listed) if listed else ())] or genomes_in(genome_dir)
     if not chosen:
-        raise InputError(f"{cache.folder} holds no genomes")
+        raise InputError(f"{genome_dir} holds no genomes")
+    return sorted(set(chosen))
+
+
+def cached_genomes(cache: GenomeCache, named: Sequence[str] = (), listed: Path | None = None) -> list[str]:
+    """As `chosen_genomes`, and each is in the cache."""
+    chosen = chosen_genomes(cache.folder / "genomes", named, listed)
     if missing := [genome for genome in chosen if not cache.fasta(genome).exists()]:
         raise InputError(f"{cache.folder} has no genome named {', '.join(missing)}")
-    return sorted(set(chosen))
+    return chosen
 
 
 def annotate_all(cache: GenomeCache, genomes: Sequence[str], threads: int | None, refresh: bool = False) -> None:
@@ -37,8 +43,26 @@ def annotate_all(cache: GenomeCache, genomes: Sequence[str], threads: int | None
 def join_files(cache: GenomeCache, genomes: Sequence[str], kind: str, folder: Path) -> Path:
     """Write the genomes' files of one kind of JOINED_FILES as one."""
     name, file_of = JOINED_FILES[kind]
-    with published(folder / name) as partial, partial.open("wb") as joined:
-        for genome in genomes:
-            if content := file_of(cache, genome).read_bytes():
-                joined.write(content.removesuffix(b"\n") + b"\n")
-    return folder / name
+    return _join(folder / name, (file_of(cache, genome).read_bytes() for genome in genomes))
+
+
+def join_from_folders(genome_dir: Path, gene_dir: Path, genomes: Sequence[str], folder: Path) -> dict[str, Path]:
+    """All of JOINED_FILES from NAME.fna and NAME.genes.fna files, whose folders are only read."""
+    from metatrawl.genomes.annotation import matrix_tables
+
+    fastas = [genome_dir / f"{file_name(genome)}.fna" for genome in genomes]
+    genes = [gene_dir / f"{file_name(genome)}.genes.fna" for genome in genomes]
+    if missing := [path for path in (*fastas, *genes) if not path.is_file()]:
+        raise InputError(f"{missing[0]} does not exist")
+    if folder.resolve() in (genome_dir.resolve(), gene_dir.resolve()):
+        raise InputError(f"{folder} holds the genomes or their genes; give another folder for the output")
+    tables = zip(*map(matrix_tables, genomes, fastas, genes), strict=True)
+    contents = [map(Path.read_bytes, fastas), map(Path.read_bytes, genes), *tables]
+    names = {kind: folder / name for kind, (name, _) in JOINED_FILES.items()}
+    return {kind: _join(path, parts) for (kind, path), parts in zip(names.items(), contents, strict=True)}
+
+
+def _join(path: Path, contents: Iterable[bytes]) -> Path:
+    with published(path) as partial, partial.open("wb") as joined:
+        joined.writelines(content.removesuffix(b"\n") + b"\n" for content in contents if content)
+    return path

@@ -48,6 +48,9 @@ def test_tables_equal_upstreams_and_its_cache_works_as_it_is(cache, letters, ups
     arguments = ("cache", "sync-matrix-files", "--cache-dir", ".", "--output-dir", "joined")
     printed = upstream("metatrawl", *arguments, cwd=theirs.folder).stdout
     assert json.loads(metatrawl(*arguments, cwd=cache.folder).stdout) == json.loads(printed)
+    arguments = ("cache", "build-matrix-files", "--genome-dir", "genomes", "--gene-dir", "genes", "--output-dir", "out")
+    printed = upstream("metatrawl", *arguments, cwd=theirs.folder).stdout
+    assert json.loads(metatrawl(*arguments, cwd=cache.folder).stdout) == json.loads(printed)
     assert files(cache.folder) == files(theirs.folder)
     assert theirs.is_ready(genome)
 
