@@ -134,12 +134,13 @@ def delete(db: Path, run_ids: tuple[str, ...]) -> None:
 @options.db
 @click.argument("run_ids", nargs=-1)
 @_include_held
-def retry(db: Path, run_ids: tuple[str, ...], include_held: bool) -> None:
+@click.option("--include-complete", is_flag=True, help="Profile complete samples again, as after adding genomes.")
+def retry(db: Path, run_ids: tuple[str, ...], include_held: bool, include_complete: bool) -> None:
     """Make the named runs pending again, or else all unavailable and failed ones."""
     from metatrawl.project.catalog import Project
     from metatrawl.project.runs import retry_runs
 
-    click.echo(f"reset={len(retry_runs(Project.open(db), run_ids, include_held))}")
+    click.echo(f"reset={len(retry_runs(Project.open(db), run_ids, include_held, include_complete))}")
 
 
 @click.group()

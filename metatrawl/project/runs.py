@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from metatrawl.archives.runs import ArchiveRuns, RunRecord
+from metatrawl.archives.runs import RUN, ArchiveRuns, RunRecord
 from metatrawl.errors import InputError
 from metatrawl.project.catalog import Connection, Project
 from metatrawl.project.register import NAMES
@@ -105,9 +105,15 @@ def delete_runs(project: Project, sample_ids: Sequence[str]) -> list[str]:
     return [run_id for (run_id,) in rows]
 
 
-def retry_runs(project: Project, sample_ids: Sequence[str] = (), include_held: bool = False) -> list[str]:
-    """Make stopped samples pending: those named, or else all failed and unavailable ones (and held, if included)."""
-    states = {"failed", "unavailable", *(["held"] if include_held else []), *(["skipped"] if sample_ids else [])}
+def retry_runs(
+    project: Project, sample_ids: Sequence[str] = (), include_held: bool = False, include_complete: bool = False
+) -> list[str]:
+    """Make stopped samples pending: those named, or else all failed and unavailable ones (and others, if included).
+
+    A complete sample keeps its profile until it has a new one. One that has no reads to profile stays complete.
+    """
+    included = {"held": include_held, "skipped": bool(sample_ids), "complete": include_complete}
+    states = {"failed", "unavailable", *filter(included.get, included)}
     with project.write() as connection:
         known = {run.run_id: run.status for run in list_runs(connection, get_args(State))}
         for name in sample_ids:
@@ -115,11 +121,16 @@ def retry_runs(project: Project, sample_ids: Sequence[str] = (), include_held: b
                 raise InputError(f"{name} is not registered in {project.path}")
             if known[name] == "held" and not include_held:
                 raise InputError(f"{name} is held back as amplicons or RNA; add --include-held to profile it")
-        chosen = [name for name in dict.fromkeys(sample_ids or known) if known[name] in states]
+        with_inputs = {name for (name,) in connection.execute("SELECT sample_id FROM sample_inputs").fetchall()}
+        chosen = [
+            name
+            for name in dict.fromkeys(sample_ids or known)
+            if known[name] in states and (known[name] != "complete" or name in with_inputs or RUN.fullmatch(name))
+        ]
         connection.execute(
             f"""
             UPDATE sra_runs SET include_held = include_held OR status = 'held', status = 'added', reason = NULL,
-                updated_at = $now
+                updated_at = $now, inputs_changed_at = if(status = 'complete', $now, inputs_changed_at)
             WHERE run_id IN {NAMES}
             """,
             {"names": json.dumps(chosen), "now": time.time()},

@@ -38,6 +38,8 @@ def read_reads_sheet(path: Path) -> dict[str, ReadFiles]:
     for row in {tuple(row[column] for column in _READS_ALIASES): row for row in rows}.values():
         name, (first, second, orphans) = row["sample_id"], map(row.file, ("read_1", "read_2", "orphans"))
         _refuse_unused_reads(row)
+        if empty := [file for file in (first, second) if file and not file.stat().st_size]:
+            raise row.error(f"{empty[0]} is empty; its download or copy may have failed")
         for file in filter(None, (first, second, orphans)):
             if (name, file.resolve()) in lines:
                 raise row.error(f"{name} already has {file}, on line {lines[name, file.resolve()]}")

@@ -170,13 +170,14 @@ def test_a_sheet_of_reads_moves_with_its_project(metatrawl, fastq, tmp_path):
         (read_reads_sheet, "sample_id,read_1,read_2\ns,a.fastq.gz,a.fastq.gz", "line 2: s already has"),
         (read_reads_sheet, "sample_id,read_1,read_2\ns,a.fastq.gz,z.fastq.gz", "line 2: read_2 names z.fastq.gz"),
         (read_reads_sheet, "sample_id,read_1,raed_2\ns,a.fastq.gz,b.fastq.gz", "'raed_2' names reads"),
+        (read_reads_sheet, "sample_id,read_1,read_2\ns,a.fastq.gz,0.fastq.gz", "0.fastq.gz is empty"),
         (read_reads_sheet, "sample_id,read_1,read_2\n", "lists nothing"),
         (read_run_table, "Run,x\nSRR1,1\nSRX2,2", "line 3: 'SRX2' is not a run accession"),
         (read_accession_list, "SRR1\nSRR 2", "line 2: 'SRR 2' is not the accession"),
     ],
 )
 def test_bad_tables_name_the_cause(fastq, tmp_path, reader, text, cause):
-    fastq("a"), fastq("b")
+    fastq("a"), fastq("b"), fastq("0").write_bytes(b"")
     (path := tmp_path / "table.csv").write_text(text)
     with pytest.raises(InputError, match=cause):
         reader(path)
@@ -229,3 +230,14 @@ def test_a_stray_quote_never_swallows_runs(tmp_path, later):
         read_run_table(table)
     table.write_text('Run\ttitle\n\nSRR1\t"two\nlines"\n\nSRR2\t"Gut" sample\n')
     assert [run.accession for run in read_run_table(table)] == ["SRR1", "SRR2"]
+
+
+def test_complete_samples_with_reads_are_profiled_again_on_request(metatrawl, project, fastq):
+    sources = {"SRR1": (), "imported": (), "local": ReadFiles(singles=(fastq("a"),))}
+    register(project, sources)
+    for name in sources:
+        complete(project, name)
+    assert not runs.retry_runs(project, list(sources))
+    assert metatrawl("runs", "retry", "--db", project.path, "--include-complete").stdout == "reset=2\n"
+    register(project, sources)
+    assert list(pending(project)) == ["SRR1", "local"]
