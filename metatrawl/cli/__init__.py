@@ -1,5 +1,7 @@
 """The command line. Command modules import the library inside their functions, so that `--help` stays quick."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -25,6 +27,9 @@ for module in (cache, matrix, profiles, runs, serve, sync):
 
 def main() -> None:
     """Exit with 0 on success, 1 for bad data or a failed sample, 2 for bad usage and 130 on an interrupt."""
+    # Imports make many objects and no garbage: walking them, as they load and at exit, is a third of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         sys.exit(cli.main(prog_name="metatrawl", standalone_mode=False))
     except click.ClickException as error:
