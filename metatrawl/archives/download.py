@@ -78,6 +78,7 @@ class _Transfer:
         digesting: list[Future] = []
         with self.path.open("ab") as file, ThreadPoolExecutor(1) as digester:
             for block in cycle(blocks):
+                self.client.sleep(0)  # raises if the client was stopped
                 if len(digesting) == len(blocks):
                     digesting.pop(0).result()
                 if file.tell() > self.remote.size or not (length := response.readinto(block)):

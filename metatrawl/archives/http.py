@@ -49,13 +49,13 @@ class _Pace:
         self._lock = threading.Lock()
         self._next = 0.0
 
-    def wait_for_turn(self, gap: float) -> None:
+    def wait_for_turn(self, gap: float, sleep: Callable[[float], None]) -> None:
         while True:
             with self._lock:
                 if (wait := self._next - time.monotonic()) <= 0:
                     self._next = time.monotonic() + gap
                     return
-            time.sleep(wait)
+            sleep(wait)
 
     def pause(self, seconds: float) -> None:
         with self._lock:
@@ -72,6 +72,12 @@ class Client:
     settings: ArchiveSettings
     requests_per_second: float
     secret_headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    stop: threading.Event = field(default_factory=threading.Event, repr=False)
+    """Once it is set, `sleep` raises in every thread that uses this client."""
+
+    def sleep(self, seconds: float) -> None:
+        if self.stop.wait(seconds):
+            raise ToolError("The download was stopped")
 
     @contextmanager
     def open(self, url: str, headers: Mapping[str, str] | None = None) -> Iterator[http.client.HTTPResponse]:
@@ -80,7 +86,7 @@ class Client:
         for name, value in self.secret_headers.items():
             request.add_unredirected_header(name, value)
         pace = _paces[urlsplit(url).netloc]
-        pace.wait_for_turn(1 / self.requests_per_second)
+        pace.wait_for_turn(1 / self.requests_per_second, self.sleep)
         try:
             with urllib.request.urlopen(request, timeout=self.settings.timeout_seconds) as response:
                 if response.headers.get_content_type() == "text/html":
@@ -110,7 +116,7 @@ class Client:
 
     def back_off(self, failures: int) -> None:
         wait = min(self.settings.retry_wait_seconds * 2 ** max(failures - 1, 0), _LONGEST_BACKOFF_SECONDS)
-        time.sleep(wait * random.uniform(0.75, 1.25))
+        self.sleep(wait * random.uniform(0.75, 1.25))
 
     def report(self, url: str, parse: Callable[[bytes], list[Result]], unknown: int | None = None) -> list[Result]:
         """The records of a reply. Archives at times report nothing by mistake, so we ask again.

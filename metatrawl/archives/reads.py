@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -109,5 +109,10 @@ def _download_files(plan: RunPlan, folder: Path, settings: ArchiveSettings) -> d
     client = ena.ena_client(settings)
     paths = {role: folder / f"{plan.record.accession}{role}.fastq.gz" for role in plan.files}
     with ThreadPoolExecutor(len(paths)) as pool:
-        list(pool.map(lambda role: download(client, plan.files[role], paths[role]), paths))
+        try:
+            for ended in as_completed([pool.submit(download, client, plan.files[role], paths[role]) for role in paths]):
+                ended.result()
+        finally:
+            # After a failure or an interrupt, the other files might take hours more.
+            client.stop.set()
     return paths

@@ -30,7 +30,7 @@ def cache(tmp_path):
 def gaps(monkeypatch):
     """The gaps that requests ask for, which are noted and not waited out."""
     asked = []
-    monkeypatch.setattr(_Pace, "wait_for_turn", lambda self, gap: asked.append(gap))
+    monkeypatch.setattr(_Pace, "wait_for_turn", lambda self, gap, sleep: asked.append(gap))
     monkeypatch.delenv("NCBI_API_KEY", raising=False)
     return asked
 

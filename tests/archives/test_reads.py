@@ -1,10 +1,12 @@
 import errno
+import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
 
 import pytest
-from standin import FAULTS
+from standin import FAULTS, _Handler
 
 from metatrawl.archives import ena
 from metatrawl.archives.reads import fetch_reads, plan_reads
@@ -154,3 +156,27 @@ def test_a_real_report_is_read_and_its_files_come_from_a_mirror(archive, shared,
     run = RunRecord(runs[0].accession, metadata={**runs[0].metadata, "fastq_md5": "0", "fastq_bytes": "1"})
     files = ena.fastq_files(run, archive.settings(ena_files_url="http://mirror.example/"))
     assert files[""].url == "http://mirror.example/vol1/fastq/ERR477/007/ERR4775527/ERR4775527.fastq.gz"
+
+
+@pytest.mark.parametrize("raised", [KeyboardInterrupt, ToolError])
+def test_an_interrupt_or_a_missing_mate_ends_the_other_downloads(archive, fastq, tmp_path, monkeypatch, raised):
+    size, sent = 10**9, []
+    archive.add_run("SRR1", fastq("a"), fastq("b"), fastq_bytes=f"{size};{size}")
+
+    def send_file(handler, path, fault):
+        if path.name.startswith("b") and raised is ToolError:
+            handler.send_error(404)
+            return
+        handler.send_head(200, size, {})
+        if path.name.startswith("b"):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        for _ in range(size // 10**6):
+            sent.append(handler.wfile.write(bytes(10**6)))
+            time.sleep(0.02)
+
+    monkeypatch.setattr(_Handler, "send_file", send_file)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(raised, match="404" if raised is ToolError else None):
+        fetch(archive, tmp_path / "out", "SRR1")
+    signal.signal(signal.SIGINT, before)
+    assert sum(sent) < size
