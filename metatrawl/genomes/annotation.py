@@ -11,9 +11,6 @@ from metatrawl.genomes.parsing import fasta_records, read_gene_ranges, read_scaf
 
 _BED_PIECE = 500_000
 
-# Below 100 kb pyrodigal warns and goes on, as Prodigal does. A filter per call would not be thread-safe.
-warnings.filterwarnings("ignore", "sequence should be at least", UserWarning, __name__)
-
 
 def call_genes(fasta: Path) -> bytes:
     """What `prodigal -p single -d` writes. A genome too short to train on gets Prodigal's ready-made models."""
@@ -21,6 +18,8 @@ def call_genes(fasta: Path) -> bytes:
     too_short = sum(map(len, scaffolds.values())) < pyrodigal.MIN_SINGLE_GENOME
     finder = pyrodigal.GeneFinder(meta=too_short)
     if not too_short:
+        # Below 100 kb pyrodigal warns and goes on. Set each time, as any thread's catch_warnings drops newer filters.
+        warnings.filterwarnings("ignore", "sequence should be at least", UserWarning)
         finder.train(*scaffolds.values())
     text = io.StringIO()
     for name, letters in scaffolds.items():

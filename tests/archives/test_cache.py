@@ -124,3 +124,9 @@ def test_lists_that_would_lose_genomes(tmp_path, text, cause):
     (path := tmp_path / "list").write_text(text)
     with pytest.raises(InputError, match=cause):
         read_genome_list(path)
+
+
+def test_a_small_genome_is_annotated_without_a_warning(letters, tmp_path, recwarn):
+    (fasta := tmp_path / "g.fa").write_bytes(b">p\n" + letters[:25_000])
+    assert annotation.call_genes(fasta).startswith(b">p_1 ")
+    assert not recwarn.list
