@@ -1,4 +1,7 @@
-"""Downloading a run from a stand-in for ENA on loopback: ours, md5 included, against curl with and without md5sum."""
+"""Downloading a run from a stand-in for ENA on loopback: ours, md5 included, against curl with and without md5sum.
+
+A file's md5 cannot be split among cores, so the time of md5 alone is the floor of any checked download.
+"""
 
 import argparse
 import os
@@ -20,15 +23,24 @@ settings = ArchiveSettings(ena_url=sys.argv[1], sra_toolkit=False)
 fetch_reads(plan_reads(ArchiveRuns((sys.argv[2],)), settings), Path.cwd(), settings, None)
 """
 
+MD5 = """
+import hashlib, sys
+from concurrent.futures import ThreadPoolExecutor
+
+list(ThreadPoolExecutor().map(lambda name: hashlib.file_digest(open(name, "rb"), "md5"), sys.argv[1:]))
+"""
+
 
 def commands(archive, accession):
     """curl fetches mates side by side, as we do, and md5sum checks them side by side."""
+    files = [path for url, path in archive.files.items() if f"/{accession}/" in url]
     urls = " ".join(f"http://{url}" for url in archive.runs[accession]["fastq_ftp"].split(";"))
     curl = f"curl --no-progress-meter --fail --parallel --parallel-immediate --remote-name-all {urls}"
     return {
         "ours": [sys.executable, "-c", OURS, archive.settings().ena_url, accession],
         "curl": ["sh", "-c", curl],
         "curl, then md5sum": ["sh", "-c", f"{curl} && ls | xargs -P 2 -n 1 md5sum"],
+        "md5 alone, of files in memory": [sys.executable, "-c", MD5, *files],
     }
 
 
