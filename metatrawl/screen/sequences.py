@@ -1,18 +1,15 @@
 """All of a sample's files as one stream of pairs, so that they make one sketch."""
 
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, repeat, zip_longest
-from lzma import LZMAError
 from pathlib import Path
-from typing import Any
 
 import dnaio
-from isal import isal_zlib
-from xopen import xopen
+
+from metatrawl.compressed import open_compressed
+from metatrawl.errors import InputError
 
 _NO_MATE = "N"
-_DOUBTS: Any = (dnaio.FileFormatError, ValueError, OSError, EOFError, isal_zlib.error, LZMAError, zlib.error)
 
 
 def read_pairs(pairs: Iterable[Sequence[Path | str]], singles: Iterable[Path | str]) -> Iterator[tuple[str, ...]]:
@@ -29,11 +26,11 @@ def _sequences(path: Path | str) -> Iterator[str]:
     """dnaio starts at once, but is stricter than the mapper's reader, which has the last word on a doubtful file."""
     done = 0
     try:
-        with xopen(path, "rb", threads=0) as file:
+        with open_compressed(Path(path)) as file:
             for record in dnaio.FastqReader(file):
                 yield record.sequence
                 done += 1
-    except _DOUBTS:
+    except (dnaio.FileFormatError, ValueError, InputError):
         yield from islice(_sequences_as_mapped(Path(path)), done, None)
 
 
