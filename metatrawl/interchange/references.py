@@ -94,11 +94,12 @@ class References:
             if extensible is None and ids in choices.stored and reference.partial and _agrees(reference, seen):
                 extensible = ids
         genome = Genome(name, _extended(self._store.reference(extensible[0]) if extensible else None, seen))
-        choices.stored = [self._keep(genome), *(ids for ids in choices.stored if ids != extensible)]
+        kept = self._keep(genome, extensible[0] if extensible else None)
+        choices.stored = [kept, *(ids for ids in choices.stored if ids != extensible)]
         return genome
 
-    def _keep(self, genome: Genome) -> _Ids:
-        self._store.add_genome(genome)
+    def _keep(self, genome: Genome, extends: str | None = None) -> _Ids:
+        self._store.add_genome(genome, extends)
         return genome.reference.id, None if genome.genes is None else genome.genes.id
 
     def _load(self, name: str, ids: _Ids) -> Genome:

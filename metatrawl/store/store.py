@@ -12,10 +12,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import zstandard
+from numpy.typing import NDArray
 
 from metatrawl.errors import DamagedFileError, require_version
 from metatrawl.files import published
-from metatrawl.genomes.reference import Genes, Genome, Reference
+from metatrawl.genomes.reference import UNKNOWN, Genes, Genome, Reference
 from metatrawl.project.profiles import ProfileFile, StoredGenome
 from metatrawl.store import codec
 from metatrawl.store.counts import GenomeCounts
@@ -46,12 +47,19 @@ class EncodedGenome:
 class Store:
     folder: Path
 
-    def add_genome(self, genome: Genome) -> None:
-        """Keep the sequence and genes, so that a project needs no cache to be read."""
+    def add_genome(self, genome: Genome, extends: str | None = None) -> None:
+        """Keep the sequence and genes, so that a project needs no cache to be read.
+
+        If it has every base of the stored reference that it `extends`, those take little room again.
+        """
         reference, genes = genome.reference, genome.genes
         if not (path := self._path("references", reference.id)).exists():
             row = {"scaffolds": reference.scaffolds, "lengths": reference.lengths, "partial": reference.partial}
-            _write(path, [row | codec.encode_sequence(reference.bases)], "zstd")
+            bases = reference.bases
+            if extends:
+                row |= (descent := self._descent(extends))
+                bases = np.where(_laid_on(self.reference(descent["parent"]), reference) == bases, UNKNOWN, bases)
+            _write(path, [row | codec.encode_sequence(bases)], "zstd")
         if genes is not None and not (path := self._path("genes", genes.id)).exists():
             row = {"names": genes.names, "scaffolds": genes.scaffolds, "first": genes.first, "last": genes.last}
             _write(path, [row], "zstd")
@@ -94,8 +102,27 @@ class Store:
             _check(_digest(genome.reference_id, blobs) == genome.digest)
             return codec.decode_counts(reference, blobs)
 
+    def _descent(self, previous: str) -> dict[str, Any]:
+        """The n-th extension builds on number n & (n - 1), so that reading it takes at most log2(n) more files."""
+
+        def descent_of(reference_id: str) -> tuple[int, str]:
+            with _reading(self._path("references", reference_id)) as row:
+                return row.get("generation", 0), row.get("parent", "")
+
+        generation, parent = descent_of(previous)[0] + 1, previous
+        while (older := descent_of(parent))[0] > generation & (generation - 1):
+            parent = older[1]
+        return {"generation": generation, "parent": parent}
+
     def _path(self, kind: str, content_id: str) -> Path:
         return self.folder / kind / content_id[:2] / f"{content_id}.parquet"
+
+
+def _laid_on(part: Reference, whole: Reference) -> NDArray[np.uint8]:
+    bases = np.full(len(whole.bases), UNKNOWN, np.uint8)
+    for index, name in enumerate(part.scaffolds):
+        bases[whole.starts[whole.scaffold_index[name]] :][: part.lengths[index]] = part.scaffold_bases(index)
+    return bases
 
 
 def _digest(reference_id: str, blobs: dict[str, bytes]) -> str:
@@ -141,6 +168,8 @@ def _read_reference(path: Path) -> Reference:
         lengths = np.array(row["lengths"], np.int64)
         bases = codec.decode_sequence(int(lengths.sum()) + len(lengths) - 1, row)
         reference = Reference(tuple(row["scaffolds"]), lengths, bases, row["partial"])
+        if parent := row.get("parent"):
+            np.minimum(bases, _laid_on(Store(path.parents[2]).reference(parent), reference), out=bases)
         _check(reference.id == path.stem)
         return reference
 

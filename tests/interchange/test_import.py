@@ -1,3 +1,4 @@
+import random
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -60,6 +61,20 @@ def test_partial_references_are_shared_extended_and_kept_by_their_samples(projec
     assert stored(project, "early") == first
     assert stored(project, "spread").reference_id == stored(project, "late").reference_id != first.reference_id
     assert project.store.reference(first.reference_id).partial
+
+
+def test_thin_samples_do_not_each_store_the_reference_again(project, tmp_path):
+    length, count = 160_000, 20
+    sequence = "".join(random.Random(0).choices("ACGT", k=length))
+    whole = profile_rows(1, breadth=1, sequences={ONE: {"s": sequence}})
+    rows = {f"s{n}": whole.filter(pl.col("pos") // 1000 % count == n) for n in range(count)}
+    bring_in(project, *(make_bundle(tmp_path, name, frame) for name, frame in rows.items()), threads=1)
+    stored_bytes = sum(file.stat().st_size for file in project.store_folder.glob("references/*/*"))
+    assert stored_bytes < 5 * length // 4  # whole copies would be over 10 times its two bits a base
+    for name, frame in rows.items():
+        assert (
+            sample(project, name).profile().collect().sort("pos")["ref_base_bitmask"].equals(frame["ref_base_bitmask"])
+        )
 
 
 @pytest.mark.parametrize("cached", [False, True])
