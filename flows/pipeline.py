@@ -32,6 +32,7 @@ OnRuns = Callable[[list[RunRecord]], None]
 
 _BASE_MEMORY = 600_000_000
 _SYLPH_MEMORY_PER_BYTE = 1.2
+_SKETCH_MEMORY = 2_000_000_000
 
 
 class Pipeline:
@@ -54,13 +55,14 @@ class Pipeline:
     def prepared(self, samples: int, folder: Path) -> Iterator[None]:
         """Load the fixed reference or the sylph database, so that a bad one stops the run before any sample."""
         setup, config = self.setup, self.setup.config
+        self.runner.open_cluster(setup.project)
         memory = int(config.memory_gb * 1e9 if config.memory_gb else 0.9 * usable_memory()) - _BASE_MEMORY
         with ExitStack() as held:
             held.callback(release_index)
             if setup.reference:
                 self._fixed = IndexSpec(self._prepare_fixed(), setup.method.engine, folder)
                 memory -= memory_needed(self._fixed.reference, setup.method.engine, 0).index * self._shares_index
-            elif setup.sylph_db and config.screen_engine == "embedded":
+            elif setup.sylph_db and config.screen_engine == "embedded" and not config.stages.sylph.on_cluster:
                 threads = self.runner.threads_each("sylph", samples)
                 self._screen = held.enter_context(Screen(setup.sylph_db, threads, config.stages.sylph.environment))
                 self._screen.screen(ReadFiles())
@@ -78,7 +80,8 @@ class Pipeline:
             counted = self._count(CountSpec(name, reads, index, self.setup.method.filters, folder / "work"))
             with step("profile", sample=name) as details:
                 work = partial(tools.summarise, counted, self.setup.method.error_model)
-                profile = self.runner.run("profile", work, name=name)
+                memory = memory_needed(index.reference, index.engine, 0).counts + _BASE_MEMORY
+                profile = self.runner.run("profile", work, name=name, memory=memory)
                 details["genomes"] = len(profile.file.genomes)
             made_with = {"reference": self.reference_content["id"]} if self._fixed else {}
             provenance = replace(profile.provenance, settings=profile.provenance.settings | made_with)
@@ -87,7 +90,8 @@ class Pipeline:
     @property
     def _shares_index(self) -> bool:
         """Whether the index lies in this process, and not in bowtie2 or in each alignment job."""
-        return self.setup.method.engine != "bowtie2" and not self.setup.config.stages.alignment.environment
+        alignment = self.setup.config.stages.alignment
+        return self.setup.method.engine != "bowtie2" and not (alignment.environment or alignment.on_cluster)
 
     def _prepare_fixed(self) -> MappingReference:
         assert self.setup.reference
@@ -108,7 +112,9 @@ class Pipeline:
                 raise InputError(f"{missing[0]} no longer exists")
             return source
         with step("download", sample=name) as details:
-            plan = self.runner.run("sra_download", partial(tools.look_up_runs, source, archives), name=name)
+            look_up = partial(tools.look_up_runs, source, archives)  # too little to queue for on a cluster
+            here = not self.setup.config.stages.sra_download.environment
+            plan = self.runner.run("sra_download", look_up, name=name, here=here)
             on_runs([run.record for run in plan.runs])
             disk.enter_context(self._disk.take(plan.scratch_bytes))
             if (needed := plan.download_bytes - size_of(folder)) > (free := shutil.disk_usage(folder.parent).free):
@@ -137,7 +143,14 @@ class Pipeline:
             raise InputError(f"{lists} has no {name}.accessions.txt, and there is no --sylph-db to screen it with")
         if screen:
             return self.runner.run("sylph", lambda _: screen.screen(reads), name=name, here=True)
-        return self.runner.run("sylph", partial(tools.run_sylph, database, reads, folder), name=name)
+        embedded = self.setup.config.screen_engine == "embedded"
+        work = (
+            partial(tools.screen_alone, database, reads)
+            if embedded
+            else partial(tools.run_sylph, database, reads, folder)
+        )
+        memory = int(_SYLPH_MEMORY_PER_BYTE * database.stat().st_size) + _SKETCH_MEMORY
+        return self.runner.run("sylph", work, name=name, memory=memory)
 
     def _cached(self, name: str, genomes: list[str]) -> list[str]:
         """Those of the genomes that can be had, each with its genes."""
@@ -159,13 +172,17 @@ class Pipeline:
     def _count(self, spec: CountSpec) -> Counted:
         name, index = spec.sample_id, spec.index
         needs_index = isinstance(spec.source, ReadFiles) and bool(index.reference.genomes)
-        need = memory_needed(index.reference, index.engine, self.runner.threads_each("alignment"))
-        own_index = needs_index and not (self._fixed and self._shares_index)
-        with self._mapping.take(1), self._memory.take(need.counts + need.index * own_index):
+        on_cluster = self.setup.config.stages.alignment.on_cluster
+        threads = self.runner.job_threads("alignment") if on_cluster else self.runner.threads_each("alignment")
+        need = memory_needed(index.reference, index.engine, threads)
+        memory = need.counts + need.index * (needs_index and not (self._fixed and self._shares_index))
+        with self._mapping.take(1), self._memory.take(0 if on_cluster else memory):
             held = self._index(name, index) if needs_index else []
             try:
                 with step("alignment", sample=name) as details:
-                    counted = self.runner.run("alignment", partial(tools.align, spec), name=name)
+                    counted = self.runner.run(
+                        "alignment", partial(tools.align, spec), name=name, memory=memory + _BASE_MEMORY
+                    )
                     details |= {"reads": counted.totals.reads_in or 0, "mapped": counted.totals.reads_mapped}
             finally:
                 held.clear()
@@ -187,4 +204,5 @@ class Pipeline:
         if self._shares_index or index.engine == "bowtie2":
             work = partial(tools.load_index, index, held) if self._shares_index else partial(tools.write_index, index)
             with step("index", sample=name):
-                self.runner.run("bowtie_build", work, name=name, here=self._shares_index)
+                memory = memory_needed(index.reference, index.engine, 0).index + _BASE_MEMORY
+                self.runner.run("bowtie_build", work, name=name, here=self._shares_index, memory=memory)

@@ -6,6 +6,8 @@ imported only when there is a file or a variable to read.
 
 import difflib
 import os
+import re
+import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
@@ -20,6 +22,9 @@ from metatrawl.settings import Engine, ReadInclusion
 ENV_PREFIX = "METATRAWL_"
 ENV_SEPARATOR = "__"
 
+CLUSTER_WORKERS = 16
+_SUBMITTERS = {"slurm": "sbatch", "htcondor": "condor_submit"}
+
 Table = TypeVar("Table")
 
 
@@ -30,12 +35,42 @@ def _at_least(minimum: float, table: object, *names: str) -> None:
 
 
 @dataclass(frozen=True)
-class SlurmSettings:
+class ClusterSettings:
+    """What one job asks of its scheduler. `extra` holds more sbatch options, or HTCondor submit commands."""
+
     time: str | None = None
     memory_gb: float | None = None
+    extra: dict[str, str | bool] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        _at_least(0.001, self, "memory_gb")
+        if self.time and not (re.fullmatch(r"(\d+-)?\d+(:\d+){0,2}", self.time) and self.minutes):
+            raise InputError(f'time is "{self.time}", but must be like "90" (minutes), "04:00:00" or "2-00:00:00"')
+
+    @property
+    def minutes(self) -> float | None:
+        """As sbatch reads `time`: M, M:S, H:M:S, D-H, D-H:M or D-H:M:S."""
+        if not self.time:
+            return None
+        days, _, clock = self.time.rpartition("-")
+        parts = [int(part) for part in clock.split(":")]
+        units = (3600, 60, 1) if days or len(parts) == 3 else (60, 1)
+        return int(days or 0) * 1440 + sum(part * unit for part, unit in zip(parts, units, strict=False)) / 60
+
+    @property
+    def options(self) -> dict[str, str | bool]:
+        return self.extra
+
+
+@dataclass(frozen=True)
+class SlurmSettings(ClusterSettings):
     partition: str | None = None
     account: str | None = None
-    extra: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def options(self) -> dict[str, str | bool]:
+        named = {"partition": self.partition, "account": self.account}
+        return {key: value for key, value in named.items() if value} | self.extra
 
 
 @dataclass(frozen=True)
@@ -49,10 +84,19 @@ class StageSettings:
     retry_delay_seconds: float | None = None
     environment: dict[str, str] = field(default_factory=dict, repr=False)
     slurm: SlurmSettings = SlurmSettings()
+    htcondor: ClusterSettings = ClusterSettings()
 
     def __post_init__(self) -> None:
         _at_least(1, self, "workers", "threads")
         _at_least(0, self, "retries", "retry_delay_seconds")
+
+    @property
+    def on_cluster(self) -> bool:
+        return self.execution != "local"
+
+    @property
+    def cluster(self) -> ClusterSettings:
+        return self.htcondor if self.execution == "htcondor" else self.slurm
 
 
 @dataclass(frozen=True)
@@ -72,12 +116,16 @@ class Stages:
         return getattr(self, stage)
 
     def require_local(self, stages: Iterable[str]) -> None:
+        """Refuse stages whose scheduler has no client on this machine."""
         for stage in stages:
-            if (execution := self[stage].execution) != "local":
-                raise InputError(
-                    f'[stages.{stage}] has execution = "{execution}", but this release runs stages only on the '
-                    'machine that it is started on. Set execution = "local", and submit the whole command as one job.'
-                )
+            if (program := _SUBMITTERS.get(execution := self[stage].execution)) and not shutil.which(program):
+                raise InputError(f'[stages.{stage}] has execution = "{execution}", but {program} is not on PATH')
+
+    @property
+    def sample_jobs(self) -> int:
+        """How many cluster jobs the stages of samples may have at once."""
+        stages = [stage for name, stage in vars(self).items() if not name.startswith("matrix_")]
+        return sum(stage.workers or CLUSTER_WORKERS for stage in stages if stage.on_cluster)
 
 
 @dataclass(frozen=True)
@@ -131,7 +179,11 @@ def load_config(path: Path | None = None, overrides: Mapping[str, Any] | None = 
         from metatrawl.config_sources import read_config
 
         config = read_config(path)
-    return overridden(config, overrides or {})
+    config = overridden(config, overrides or {})
+    if config.stages.sample_jobs and not config.sample_workers:
+        # This machine's cores say nothing of how many samples keep a cluster busy.
+        return replace(config, sample_workers=4 + config.stages.sample_jobs)
+    return config
 
 
 def overridden(table: Table, values: Mapping[str, Any]) -> Table:

@@ -114,7 +114,10 @@ def _run_each(
     jobs = [
         (planned.record.genome, partial(compare_task, planned.job, share)) for planned, share in work if planned.job
     ]
-    for index, result in run_jobs(config, _STAGE, jobs, config.matrix_compare.memory_limit_gb):
+    if not jobs:
+        return
+    project = next(Project(planned.job.project) for planned, _ in work if planned.job)
+    for index, result in run_jobs(project, config, _STAGE, jobs, config.matrix_compare.memory_limit_gb):
         yield work[index][0], result
 
 

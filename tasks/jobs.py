@@ -1,7 +1,7 @@
 """The job contract: how a stage runs in another process, here or on a cluster node.
 
 A job is a private folder. `python -m metatrawl.tasks.jobs FOLDER` loads the work from it and publishes an outcome,
-which is the only proof that the job ended. The environment travels with the process and is never written down.
+which is the only proof that the job ended. The environment is no part of the work: it comes with the process.
 """
 
 import logging
@@ -17,6 +17,7 @@ from metatrawl.errors import MetaTrawlError, ToolError, require_version
 from metatrawl.files import published
 from metatrawl.log import logger
 from metatrawl.programs import RunProgram
+from metatrawl.tasks.scheduler import LOG
 from metatrawl.tasks.shell import Shell
 
 Result = TypeVar("Result")
@@ -46,7 +47,12 @@ class Job(Generic[Result]):
 
     @property
     def log(self) -> Path:
-        return self.folder / "log"
+        return self.folder / LOG
+
+    @property
+    def has_outcome(self) -> bool:
+        # Listed, because NFS remembers that a name was missing until its folder is read again.
+        return self.folder / "outcome" in self.folder.iterdir()
 
     def write(self, work: Work[Result], threads: int) -> None:
         self._save("work", (work, threads))
@@ -66,7 +72,7 @@ class Job(Generic[Result]):
 
     def result(self) -> Result:
         """Log the ended job's lines here, and return or raise what its work did."""
-        if not (self.folder / "outcome").exists():
+        if not self.has_outcome:
             raise ToolError("The job ended without writing its outcome")
         result, error, lines = self._load("outcome")
         for level, line in lines:

@@ -1,6 +1,7 @@
 """Building matrices: one matrix_build task for each genome that has changed."""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -50,25 +51,36 @@ def no_progress(done: int, total: int) -> None:
 
 
 def run_jobs(
-    config: WorkflowConfig, stage: str, jobs: Sequence[tuple[str, Callable[..., Result]]], memory_gb: float | None
+    project: Project,
+    config: WorkflowConfig,
+    stage: str,
+    jobs: Sequence[tuple[str, Callable[..., Result]]],
+    memory_gb: float | None,
 ) -> Iterator[tuple[int, Result | Exception]]:
     """Run each genome's `work(memory, allowance)`, and yield its index with its result or its failure.
 
-    The memory limit is for all jobs together.
+    The memory limit is for all jobs together or, on a cluster, for each.
     """
     if not jobs:
         return
     from metatrawl.tasks.budget import usable_memory
-    from metatrawl.tasks.stages import StageRunner
+    from metatrawl.tasks.stages import MEMORY_MARGIN, StageRunner
 
-    limit = memory_gb or config.memory_gb or min(DEFAULT_MEMORY_GB, max(1, usable_memory() / 1e9))
+    settings = config.stages[stage]
     with StageRunner(config, [stage]) as runner:
-        workers = max(1, min(runner.workers(stage), len(jobs), int(limit * 1e9 // _LEAST_JOB_BYTES)))
+        runner.open_cluster(project)
+        if settings.on_cluster:
+            within_request = (settings.cluster.memory_gb or math.inf) / MEMORY_MARGIN
+            workers, memory = runner.workers(stage), int(min(memory_gb or DEFAULT_MEMORY_GB, within_request) * 1e9)
+        else:
+            limit = memory_gb or config.memory_gb or min(DEFAULT_MEMORY_GB, max(1, usable_memory() / 1e9))
+            workers = max(1, min(runner.workers(stage), len(jobs), int(limit * 1e9 // _LEAST_JOB_BYTES)))
+            memory = int(limit * 1e9 / workers)
 
         def run(index: int) -> Result:
             genome, work = jobs[index]
             event(genome=genome, step=stage.replace("_", "-"), status="start")
-            return runner.run(stage, partial(work, int(limit * 1e9 / workers)), name=genome)
+            return runner.run(stage, partial(work, memory), name=genome, memory=memory)
 
         for index, outcome in runner.each(run, range(len(jobs)), workers):
             try:
@@ -122,7 +134,9 @@ def build_records(
             waiting.append((record, job))
     jobs = [(job.genome, partial(build_task, job)) for _, job in waiting]
     try:
-        for index, built in run_jobs(config, "matrix_build", jobs, config.matrix_build.memory_limit_gb):
+        for index, built in run_jobs(
+            planner.project, config, "matrix_build", jobs, config.matrix_build.memory_limit_gb
+        ):
             record, job = waiting[index]
             outcomes[_report(record, built)] += 1
             if isinstance(built, Built):

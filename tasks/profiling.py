@@ -14,6 +14,7 @@ from metatrawl.project.profiles import SampleProfile
 from metatrawl.reads.sources import ReadFiles
 from metatrawl.screen.hits import Hit
 from metatrawl.screen.program import screen_with_program
+from metatrawl.screen.sylph import Screen
 from metatrawl.settings import ErrorModel
 from metatrawl.tasks.jobs import Allowance
 
@@ -28,6 +29,12 @@ def download_reads(plan: ReadsPlan, folder: Path, settings: ArchiveSettings, all
 
 def run_sylph(database: Path, reads: ReadFiles, scratch: Path, allowance: Allowance) -> list[Hit]:
     return screen_with_program(database, reads, scratch, allowance.run_program, allowance.threads)
+
+
+def screen_alone(database: Path, reads: ReadFiles, allowance: Allowance) -> list[Hit]:
+    """The embedded screen for a cluster job, which has nobody to share the loaded database with."""
+    with Screen(database, allowance.threads) as screen:
+        return screen.screen(reads)
 
 
 def download_genomes(cache: GenomeCache, genomes: Sequence[str], settings: ArchiveSettings, _: Allowance) -> list[str]:

@@ -40,7 +40,7 @@ class Shell:
             raise InputError(f"{words[0]} is not installed, or not on PATH")
         log.parent.mkdir(parents=True, exist_ok=True)
         if status := self._wait_for(_SCRIPT.format(command=shlex.join(words), log=shlex.quote(str(log))), env):
-            raise ToolError(f"{Path(words[0]).name} {_ending(status)}. {_end_of(log)}".strip())
+            raise ToolError(f"{Path(words[0]).name} {_ending(status)}. {end_of(log)}".strip())
 
     def stop(self) -> None:
         """Kill the running programs, wait until they are gone, and refuse to start more."""
@@ -84,7 +84,7 @@ def _ending(status: int) -> str:
     return f"failed with exit code {status}"
 
 
-def _end_of(log: Path) -> str:
+def end_of(log: Path) -> str:
     with log.open("rb") as file:
         file.seek(max(0, log.stat().st_size - _LOG_END_BYTES))
         return file.read().decode(errors="replace")

@@ -1,8 +1,10 @@
-"""The one way to run a stage: under its workers, threads, retries, environment and concurrency tag.
+"""The one way to run a stage: here or on a cluster, under its workers, threads, retries, environment and tag.
 
     def build(spec: Spec, allowance: Allowance) -> Built: ...
 
     with StageRunner(config, ["matrix_build"]) as runner:
+        runner.open_cluster(project)
+
         def one(spec):
             return runner.run("matrix_build", partial(build, spec), name=spec.genome)
 
@@ -28,14 +30,19 @@ from queue import SimpleQueue
 from tempfile import TemporaryDirectory
 from typing import Self, TypeVar, cast
 
-from metatrawl.config import WorkflowConfig
+from metatrawl.config import CLUSTER_WORKERS, WorkflowConfig
 from metatrawl.errors import MetaTrawlError, ToolError
 from metatrawl.log import event
+from metatrawl.project.catalog import Project
 from metatrawl.tasks.budget import Budget, usable_cores
+from metatrawl.tasks.cluster import Cluster
 from metatrawl.tasks.jobs import Allowance, Job, Result, Work
 from metatrawl.tasks.shell import Shell
 
 Item = TypeVar("Item")
+
+MEMORY_MARGIN = 1.5
+"""A scheduler kills a job at its request, so that is this many times what the work is thought to need."""
 
 _DOWNLOADS = ("sra_download", "genome_download")
 _DOWNLOAD_WORKERS = 4
@@ -57,7 +64,7 @@ def may_pass(error: BaseException) -> bool:
 
 
 class StageRunner:
-    """The stages of one run. Leaving its block stops whatever still waits, and kills the programs it started."""
+    """The stages of one run. Leaving its block stops whatever still waits, and ends its programs and jobs."""
 
     def __init__(self, config: WorkflowConfig, stages: Sequence[str], job_folder: Path | None = None) -> None:
         config.stages.require_local(stages)
@@ -65,6 +72,7 @@ class StageRunner:
         self.threads = config.threads or cores
         self._settings, self._job_folder = config.stages, job_folder
         self._shell = Shell()
+        self._cluster: Cluster | None = None
         self._budgets: list[Budget] = []
         # Where the machine itself holds us to the total, light stages may fill the gaps that heavy ones leave.
         self._cpu = self.budget(self.threads + (max(1, self.threads // 4) if self.threads >= cores else 0))
@@ -80,6 +88,16 @@ class StageRunner:
         for budget in self._budgets:
             budget.stop()
         self._shell.stop()
+        if self._cluster:
+            self._cluster.close()
+
+    def open_cluster(self, project: Project) -> None:
+        """Call before any stage runs, even a local one: jobs of a dead run may still be writing its files."""
+        self._cluster = Cluster(project.store_folder / "jobs")
+        self._cluster.cancel_abandoned()
+        for stage in self._slots:
+            if self._settings[stage].on_cluster:
+                self._cluster.check(stage, self._settings[stage])
 
     def budget(self, total: int) -> Budget:
         """A budget whose queue ends with the run."""
@@ -88,23 +106,32 @@ class StageRunner:
 
     def workers(self, stage: str) -> int:
         settings = self._settings[stage]
-        threads_each = settings.threads or (_HEAVY_THREADS if stage in _HEAVY else 1)
-        return settings.workers or (_DOWNLOAD_WORKERS if stage in _DOWNLOADS else max(1, self.threads // threads_each))
+        if settings.on_cluster and stage not in _DOWNLOADS:
+            return settings.workers or CLUSTER_WORKERS
+        fitting = max(1, self.threads // self.job_threads(stage))
+        return settings.workers or (_DOWNLOAD_WORKERS if stage in _DOWNLOADS else fitting)
 
     def threads_each(self, stage: str, jobs: int = 0) -> int:
         """The configured threads, or else a fair share while so many jobs are left: one alone gets all."""
         sharing = max(1, min(self.workers(stage), jobs or len(self._unfinished)))
         return min(self._settings[stage].threads or max(1, self.threads // sharing), self.threads)
 
-    def run(self, stage: str, work: Work[Result], *, name: str, here: bool = False) -> Result:
+    def job_threads(self, stage: str) -> int:
+        """What one job gets where cores are no limit, as on a cluster."""
+        return self._settings[stage].threads or (_HEAVY_THREADS if stage in _HEAVY else 1)
+
+    def run(self, stage: str, work: Work[Result], *, name: str, here: bool = False, memory: int = 0) -> Result:
         """Run one job of a stage to its end. `name` is its sample or genome.
 
         `here` is for work that needs this process's memory, and passes the stage's environment on by itself.
+        `memory` is the bytes that the work is thought to need, for a cluster job's request.
         """
         retries, attempts = self._retries(stage), count(1)
 
         def attempt() -> Result:
             try:
+                if self._settings[stage].on_cluster and not here:
+                    return self._attempt_on_cluster(stage, work, name, memory)
                 return self._attempt(stage, work, here)
             except Exception as error:
                 if (number := next(attempts)) <= retries.times and may_pass(error) and not self.stopped:
@@ -164,6 +191,12 @@ class StageRunner:
             default.times if settings.retries is None else settings.retries,
             default.delay_seconds if settings.retry_delay_seconds is None else settings.retry_delay_seconds,
         )
+
+    def _attempt_on_cluster(self, stage: str, work: Work[Result], name: str, memory: int) -> Result:
+        assert self._cluster, "open_cluster comes first"
+        settings, threads = self._settings[stage], self.job_threads(stage)
+        with self._slots[stage].take(1):
+            return self._cluster.run(work, f"{stage} {name}", settings, threads, memory * MEMORY_MARGIN / 1e9)
 
     def _attempt(self, stage: str, work: Work[Result], here: bool) -> Result:
         """Slots and threads are held only during an attempt, so a job that waits to retry keeps nobody waiting."""

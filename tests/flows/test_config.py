@@ -27,9 +27,28 @@ def test_the_complete_template_of_the_specification_loads(shared, config_file):
     assert (config.sample_workers, alignment.threads, alignment.retry_delay_seconds) == (12, 16, 120)
     assert (alignment.execution, alignment.slurm.memory_gb) == ("slurm", 64)
     assert (config.profile.read_inclusion, config.matrix_compare.memory_limit_gb) == ("all-mapped", 32)
+
+
+def test_a_cluster_stage_needs_its_scheduler_and_gets_enough_samples(config_file, monkeypatch, tmp_path):
+    config = load_config(config_file("[stages.alignment]\nexecution = 'htcondor'\nworkers = 100"))
+    assert config.sample_workers == 104
+    monkeypatch.setenv("PATH", str(tmp_path))
     config.stages.require_local(["matrix_build"])
-    with pytest.raises(InputError, match=r'stages.alignment\] has execution = "slurm"'):
+    with pytest.raises(InputError, match=r'stages.alignment\] has execution = "htcondor", but condor_submit is not'):
         config.stages.require_local(["sylph", "alignment"])
+
+
+@pytest.mark.parametrize(
+    ("time", "minutes"),
+    [("90", 90), ("'1:30'", 1.5), ("'04:00:00'", 240), ("'1-2'", 1560), ("'1-2:03'", 1563), ("'0-0:1:30'", 1.5)],
+)
+def test_a_time_limit_is_read_as_sbatch_reads_it(config_file, time, minutes):
+    assert load_config(config_file(f"[stages.sylph.slurm]\ntime = {time}")).stages.sylph.slurm.minutes == minutes
+
+
+def test_extra_options_may_be_numbers_and_switches(config_file):
+    slurm = load_config(config_file("[stages.sylph.slurm]\nextra = {nice = 1, exclusive = true}")).stages.sylph.slurm
+    assert slurm.options == {"nice": "1", "exclusive": True}
 
 
 def test_the_example_sets_every_stage_and_runs_locally():
@@ -61,6 +80,7 @@ def test_json_means_the_same_as_toml(config_file):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("[stages.sylph.slurm]\ntime = '4 hours'", 'time is "4 hours", but must be like'),
         ("sample_worker = 2", r"unknown setting sample_worker \(did you mean sample_workers\?\)"),
         ("[stages.alignmnet]", r"stages.alignmnet \(did you mean stages.alignment\?\)"),
         ("[stages.sylph]\nthread = 2", r"stages.sylph.thread \(did you mean stages.sylph.threads\?\)"),

@@ -1,0 +1,90 @@
+"""The Prefect worker of a `metatrawl-slurm` work pool: each flow run is one sbatch job."""
+
+import asyncio
+import os
+import secrets
+import shlex
+import sys
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import metatrawl.tasks  # noqa: F401 (turns telemetry off before Prefect is imported)
+
+# isort: split
+from anyio.abc import TaskStatus
+from prefect.client.schemas.objects import FlowRun
+from prefect.workers.base import BaseJobConfiguration, BaseWorker, BaseWorkerResult
+from pydantic import Field
+
+from metatrawl.config import SlurmSettings
+from metatrawl.tasks.batch import Batch
+from metatrawl.tasks.scheduler import LOG, Cause, Request
+from metatrawl.tasks.slurm import Slurm
+
+
+class SlurmJobConfiguration(BaseJobConfiguration):
+    """What a flow run asks of Slurm. What is left empty is the cluster's default."""
+
+    time: str | None = Field(None, description="The time limit, such as 04:00:00 or 2-00:00:00.")
+    memory_gb: float | None = Field(None, gt=0, title="Memory (GB)", description="The job's memory.")
+    cpus: int = Field(1, ge=1, title="CPUs", description="The job's cores, all on one node.")
+    partition: str | None = Field(None, description="The partition to queue in.")
+    account: str | None = Field(None, description="The account to charge.")
+    extra: dict[str, str | int | bool] = Field(
+        default_factory=dict, description='More long options of sbatch, such as {"qos": "long", "exclusive": true}.'
+    )
+    working_dir: Path | None = Field(
+        None, description="A folder that the nodes share, where runs start and keep logs. By default, the worker's."
+    )
+
+    @staticmethod
+    def _base_flow_run_command() -> str:
+        return shlex.join([sys.executable, "-P", "-m", "prefect", "flow-run", "execute"])  # whatever the node's PATH
+
+    def request(self) -> Request:
+        extra = {key: value if isinstance(value, bool) else str(value) for key, value in self.extra.items()}
+        asked = SlurmSettings(self.time, self.memory_gb, extra, self.partition, self.account)
+        env = os.environ | {name: value for name, value in self.env.items() if value is not None}
+        command, folder = shlex.split(self.command or ""), Path(self.working_dir or "").expanduser().absolute()
+        return Request(command, self.name or "", env, self.cpus, asked.memory_gb, asked.minutes, asked.options, folder)
+
+
+class SlurmWorkerResult(BaseWorkerResult):
+    pass
+
+
+class SlurmWorker(BaseWorker):
+    """Jobs outlive a worker that stops, and go on reporting to the server by themselves."""
+
+    type = "metatrawl-slurm"
+    job_configuration = SlurmJobConfiguration
+    _display_name = "Slurm (MetaTrawl)"
+    _description = "Submit each flow run with sbatch. The nodes must share the worker's files and reach the server."
+
+    @cached_property
+    def _batch(self) -> Batch:
+        return Batch(Slurm(), f"metatrawl-flows-{secrets.token_hex(6)}")
+
+    async def run(
+        self, flow_run: FlowRun, configuration: SlurmJobConfiguration, task_status: TaskStatus[Any] | None = None
+    ) -> SlurmWorkerResult:
+        request, log = configuration.request(), self.get_flow_run_logger(flow_run)
+        folder = request.working_folder / "slurm-logs" / str(flow_run.id)
+        folder.mkdir(parents=True, exist_ok=True)
+        job = await asyncio.to_thread(self._batch.submit, folder, request)
+        log.info("Submitted Slurm job %s, which writes to %s", job.id, folder / LOG)
+        if task_status:
+            task_status.started(job.id)
+        ending = await asyncio.wrap_future(job.ending)
+        if failed := ending.cause is not Cause.COMPLETED:
+            log.error("Slurm job %s %s", job.id, ending)
+            # Before Prefect does, which would explain the crash by an exit code.
+            await self._propose_crashed_state(flow_run, f"Slurm job {job.id} {ending}")
+        return SlurmWorkerResult(identifier=job.id, status_code=int(failed))
+
+    async def kill_infrastructure(
+        self, infrastructure_pid: str, configuration: SlurmJobConfiguration, grace_seconds: int = 30
+    ) -> None:
+        """For a run that is cancelled in the queue. One that has started hears of it itself, and ends its job."""
+        await asyncio.to_thread(self._batch.scheduler.cancel, [infrastructure_pid])

@@ -1,0 +1,137 @@
+"""A run's cluster jobs, and the end of those that dead runs have left.
+
+Each batch has a folder, SCHEDULER-TOKEN, which holds its jobs' folders. The folder is there before the first job and
+until the last has ended, and its run holds a lock on it. So an unlocked folder names jobs that nobody waits for.
+"""
+
+import logging
+import os
+import secrets
+import shutil
+import threading
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from metatrawl.config import StageSettings
+from metatrawl.errors import InputError, MetaTrawlError, ToolError
+from metatrawl.files import locked
+from metatrawl.log import event
+from metatrawl.tasks.batch import Batch
+from metatrawl.tasks.budget import Stopped
+from metatrawl.tasks.htcondor import HTCondor
+from metatrawl.tasks.jobs import Job, Result, Work
+from metatrawl.tasks.scheduler import Cause, Ending, Request, Scheduler
+from metatrawl.tasks.shell import end_of
+from metatrawl.tasks.slurm import Slurm
+
+SCHEDULERS: dict[str, Scheduler] = {"slurm": Slurm(), "htcondor": HTCondor()}
+LEAST_MEMORY_GB = 4.0
+# NFS by default takes up to a minute to show a file that another machine wrote.
+_OUTCOME_SECONDS = 60
+
+
+class Cluster:
+    """`folder` is shared by a project's runs and by the nodes. It is made only once a scheduler is used."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._batches: dict[str, tuple[Batch, Path]] = {}
+        self._locks = ExitStack()
+        self._changing = threading.Lock()
+        self._closed = False
+
+    def check(self, stage: str, settings: StageSettings) -> None:
+        """Refuse settings that the scheduler refuses, before any work is done that would be lost to them."""
+        request = _request(["true"], stage, settings, settings.threads or 1, 0)
+        try:
+            with TemporaryDirectory() as folder, suppress(ToolError):  # it may be back in time for the first job
+                SCHEDULERS[settings.execution].submit("metatrawl", Path(folder), request, trial=True)
+        except InputError as error:
+            raise InputError(f"[stages.{stage}.{settings.execution}]: {error}") from None
+
+    def run(self, work: Work[Result], label: str, settings: StageSettings, threads: int, memory_gb: float) -> Result:
+        """`memory_gb` is an estimate, which the stage's own setting replaces."""
+        self.cancel_abandoned()  # this may be a sample that another run had until it died
+        batch, parent = self._batch(settings.execution)
+        with TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
+            job: Job[Result] = Job(Path(folder))
+            job.write(work, threads)
+            submitted = batch.submit(job.folder, _request(job.command, label, settings, threads, memory_gb))
+            event(step=settings.execution, status="submitted", job=submitted.id, work=label)
+            return _result(job, submitted.ending.result(), f"{batch.scheduler.title} job {submitted.id}")
+
+    def cancel_abandoned(self) -> None:
+        if not self._folder.exists():
+            return
+        with locked(self._folder / "lock"):  # others wait here until the jobs are gone
+            for lock in self._folder.glob("*/lock"):
+                with suppress(BlockingIOError, PermissionError), locked(lock, wait=False):
+                    self._cancel_left(lock.parent)
+
+    def close(self) -> None:
+        """Cancel the jobs that have not ended. Where that fails, the folder stays for the next run to find."""
+        with self._changing:
+            self._closed = True
+        for batch, folder in self._batches.values():
+            try:
+                batch.cancel()
+                with locked(self._folder / "lock"):
+                    shutil.rmtree(folder, ignore_errors=True)
+            except MetaTrawlError as error:
+                event(logging.WARNING, step="cancel", status="warning", jobs=batch.name, error=error)
+        self._locks.close()
+
+    def _cancel_left(self, folder: Path) -> None:
+        batch = _batch_of(folder)
+        try:
+            batch.cancel()
+        except MetaTrawlError as error:
+            raise ToolError(
+                f"An earlier run may have left {batch.scheduler.title} jobs named {batch.name}, which could not be "
+                f"cancelled: {error}. Once they have ended, remove {folder}."
+            ) from None
+        shutil.rmtree(folder, ignore_errors=True)
+        event(logging.WARNING, step="cancel", status="done", jobs=batch.name, cause="their run had died")
+
+    def _batch(self, execution: str) -> tuple[Batch, Path]:
+        with self._changing:
+            if self._closed:
+                raise Stopped
+            if execution not in self._batches:
+                folder = self._folder.absolute() / f"{execution}-{secrets.token_hex(6)}"
+                with locked(self._folder / "lock"):
+                    folder.mkdir(0o700)  # jobs load pickles from it
+                    self._locks.enter_context(locked(folder / "lock"))
+                self._batches[execution] = _batch_of(folder), folder
+            return self._batches[execution]
+
+
+def _batch_of(folder: Path) -> Batch:
+    execution, token = folder.name.split("-")
+    return Batch(SCHEDULERS[execution], f"metatrawl-{token}")
+
+
+def _request(command: list[str], label: str, settings: StageSettings, threads: int, memory_gb: float) -> Request:
+    # Jobs never call Prefect's server, so they get neither its address nor its password.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
+    asked = settings.cluster
+    memory_gb = asked.memory_gb or max(memory_gb, LEAST_MEMORY_GB)
+    return Request(command, label, env | settings.environment, threads, memory_gb, asked.minutes, asked.options)
+
+
+def _result(job: Job[Result], ending: Ending, title: str) -> Result:
+    """The scheduler only explains a failure. Success is the job's own word."""
+    deadline = time.monotonic() + _OUTCOME_SECONDS
+    while ending.cause is Cause.COMPLETED and not job.has_outcome and time.monotonic() < deadline:
+        time.sleep(0.5)
+    if not job.has_outcome:
+        how = "ended without writing its outcome" if ending.cause is Cause.COMPLETED else ending
+        raise ToolError(f"{title} {how}. {end_of(job.log) if job.log.exists() else ''}".strip())
+    try:
+        return job.result()
+    except ToolError as error:
+        if ending.cause is Cause.COMPLETED:
+            raise
+        raise ToolError(f"{title} {ending}. {error}") from None  # such as a program that the memory limit killed

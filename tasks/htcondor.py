@@ -1,0 +1,103 @@
+"""HTCondor on a shared filesystem, through condor_submit, condor_q and condor_rm."""
+
+import math
+import os
+import re
+import shlex
+from collections.abc import Collection
+from pathlib import Path
+
+from metatrawl.errors import InputError, ToolError
+from metatrawl.files import file_name
+from metatrawl.tasks.scheduler import LOG, SCRIPT, Cause, Ending, Request, ask
+
+_EVENTS, _ENVIRONMENT, _DESCRIPTION = "events", "environment", "job.submit"
+_ATTRIBUTES = ("ClusterId", "JobStatus", "NumJobStarts", "HoldReasonCode", "HoldReason")
+_IDLE, _COMPLETED, _HELD = "1", "4", "5"
+# Hold reason codes: JobOutOfResources, JobDurationExceeded and JobExecuteExceeded.
+_HOLDS = {"34": Cause.OUT_OF_MEMORY, "46": Cause.TIMEOUT, "47": Cause.TIMEOUT}
+_HELD_BY_USER = ("1", "15")
+_REFUSAL = re.compile("parse error|invalid", re.I)
+
+
+class HTCondor:
+    title = "HTCondor"
+
+    def submit(self, name: str, folder: Path, request: Request, *, trial: bool = False) -> str:
+        # Anyone can read an environment that is submitted with a job, so it goes in a file that the job removes.
+        (folder / _ENVIRONMENT).touch(0o600)
+        (folder / _ENVIRONMENT).write_bytes(os.fsencode(_exports(request)))
+        (folder / SCRIPT).write_text(_script(request))
+        (folder / _DESCRIPTION).write_text(_description(name, request))
+        mode = ["-dry-run", "-"] if trial else ["-terse"]
+        try:
+            return ask(["condor_submit", *mode, _DESCRIPTION], folder=folder).strip().split(".")[0]
+        except ToolError as error:
+            raise InputError(str(error)) if _REFUSAL.search(str(error)) else error from None
+
+    def poll(self, name: str) -> dict[str, Ending | None]:
+        """Jobs that were held or evicted would stay in the queue for ever, and are removed."""
+        jobs = read_queue(ask(["condor_q", "-constraint", f'JobBatchName == "{name}"', "-af:t", *_ATTRIBUTES]))
+        if stuck := [job for job, ending in jobs.items() if ending]:
+            self.cancel(stuck)
+        return jobs
+
+    def unlisted(self, folder: Path) -> Ending:
+        events = (folder / _EVENTS).read_text(errors="replace") if (folder / _EVENTS).exists() else ""
+        if ended := re.search(r"ormal termination \((return value|signal) (\d+)\)", events):
+            return Ending.of_exit(int(ended[2]) * (-1 if ended[1] == "signal" else 1))
+        if aborted := re.search(r"^009 .*\n(?:\t(.*))?", events, re.M):
+            return Ending(Cause.CANCELLED, aborted[1] or "")
+        return Ending(Cause.LOST)
+
+    def cancel(self, jobs: Collection[str]) -> None:
+        ask(["condor_rm", *jobs])
+
+
+def read_queue(listing: str) -> dict[str, Ending | None]:
+    rows = [line.split("\t", len(_ATTRIBUTES) - 1) for line in listing.splitlines()]
+    return {job: _ending(status, *rest) for job, status, *rest in rows if status != _COMPLETED}
+
+
+def _ending(status: str, starts: str, hold_code: str, hold_reason: str) -> Ending | None:
+    if status == _HELD and hold_code not in _HELD_BY_USER:
+        cause = _HOLDS.get(hold_code, Cause.HELD)
+        lacks_disk = cause is Cause.OUT_OF_MEMORY and "disk" in hold_reason.lower()
+        return Ending(Cause.HELD if lacks_disk else cause, hold_reason)
+    return Ending(Cause.PREEMPTED) if status == _IDLE and starts != "0" else None
+
+
+def _script(request: Request) -> str:
+    return f". ./{_ENVIRONMENT}\ncommand -p rm {_ENVIRONMENT}\n{request.script_body}"
+
+
+def _exports(request: Request) -> str:
+    """All that a shell can name, but for what describes the job that we may be in ourselves."""
+    names = [name for name in request.env if re.fullmatch(r"(?!_CONDOR_)[A-Za-z_]\w*", name, re.ASCII)]
+    return "".join(f"command export {name}={shlex.quote(request.env[name])}\n" for name in names)
+
+
+def _description(name: str, request: Request) -> str:
+    commands: dict[str, object] = {"request_cpus": request.cpus}
+    if request.memory_gb:
+        commands["request_memory"] = math.ceil(request.memory_gb * 1024)
+    if request.minutes:
+        commands["allowed_execute_duration"] = math.ceil(request.minutes * 60)
+    for key, value in request.options.items():
+        if not re.fullmatch(r"\+?[\w.]+", key) or re.search(r"[\r\n]|\\\s*$", str(value)):
+            raise InputError(f"{key!r} is not a submit command with a value of one line")
+        commands[key if key.startswith("+") else key.lower()] = value
+    commands |= {
+        "executable": "/bin/sh",
+        "arguments": SCRIPT,
+        "transfer_executable": False,
+        "should_transfer_files": "NO",
+        "output": LOG,
+        "error": LOG,
+        "log": _EVENTS,
+        "batch_name": name,
+        "description": " ".join(map(file_name, request.label.split())),
+        # An evicted job would otherwise run again unseen, beyond the configured retries.
+        "requirements": f"({commands.get('requirements', True)}) && NumJobStarts == 0",
+    }
+    return "".join(f"{key} = {value}\n" for key, value in commands.items()) + "queue\n"
