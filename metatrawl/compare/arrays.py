@@ -37,6 +37,7 @@ class Landmarks(NamedTuple):
     """The cell after each scaffold."""
     genes: Integers
     """(genes, 2): the first cell, and the cell after the last."""
+    gene_bits: int
 
 
 def words_for(bits: int) -> int:

@@ -60,10 +60,10 @@ def count_differences(planes: Words, block: Block, counts: NDArray[np.int32]) ->
         for i in range(block[0], min(block[1], j + 2), 2):
             s00 = s01 = s10 = s11 = 0
             for w in range(planes.shape[2]):
-                s00 += _differing(planes, j, i, w)
-                s01 += _differing(planes, j, i + 1, w)
-                s10 += _differing(planes, j + 1, i, w)
-                s11 += _differing(planes, j + 1, i + 1, w)
+                s00 += popcount(differing(planes, j, i, w))
+                s01 += popcount(differing(planes, j, i + 1, w))
+                s10 += popcount(differing(planes, j + 1, i, w))
+                s11 += popcount(differing(planes, j + 1, i + 1, w))
             counts[j, i] += s00
             counts[j, i + 1] += s01
             counts[j + 1, i] += s10
@@ -71,10 +71,11 @@ def count_differences(planes: Words, block: Block, counts: NDArray[np.int32]) ->
 
 
 @helper
-def _differing(planes: Words, a: int, b: int, w: int) -> int:
+def differing(planes: Words, a: int, b: int, w: int) -> np.uint64:
+    """The cells of a word that both samples cover, with no base in common."""
     shared = planes[a, 0, w] & planes[b, 0, w] | planes[a, 1, w] & planes[b, 1, w]
     shared |= planes[a, 2, w] & planes[b, 2, w] | planes[a, 3, w] & planes[b, 3, w]
-    return popcount(planes[a, 4, w] & planes[b, 4, w] & ~shared)
+    return planes[a, 4, w] & planes[b, 4, w] & ~shared
 
 
 @kernel

@@ -23,8 +23,9 @@ FORMAT_VERSION = 1
 
 # A checkpoint rewrites the last row group, and a writing thread holds a whole one: gene arrays need short ones.
 _ROW_GROUP, _GENE_ROW_GROUP = 122_880, 2048
-# DuckDB 1.2 and later can read the file, and small blocks keep that of a few samples small.
-_STORAGE = "STORAGE_VERSION 'v1.2.0', BLOCK_SIZE 16384"
+# DuckDB 1.2 and later can read the file, and small blocks keep that of a few samples small. In still smaller ones,
+# DuckDB does not bit-pack wide integers.
+_STORAGE = "STORAGE_VERSION 'v1.2.0', BLOCK_SIZE 65536"
 _PAIRS_PER_DELETE = 2_000_000
 _READING_BYTES = 4_000_000_000
 
@@ -42,7 +43,8 @@ class Description:
     min_cov: int
     genes_id: str | None
     genes: int
-    long_genes: bool
+    gene_bits: int
+    """Of the longest gene's length. A gene's count has its differences above this many bits of positions."""
     min_overlap: int
     min_overlap_fraction: float
     project: str
@@ -68,17 +70,21 @@ class Description:
         return float(self.ani_method.partition("_")[2]) if self.ani_method.startswith("cosani") else None
 
     @property
-    def gene_bytes(self) -> int:
-        """Of one pair, in memory."""
-        return self.genes * (8 if self.long_genes else 4)
+    def gene_count_bytes(self) -> int:
+        return 4 if self.gene_bits <= 16 else 8
 
     @property
-    def pair_columns(self) -> list[str]:
+    def gene_bytes(self) -> int:
+        """Of one pair, in memory."""
+        return self.genes * self.gene_count_bytes
+
+    @property
+    def walked_columns(self) -> list[str]:
+        """Of the table `pairs`, those asked for that take a walk along each pair."""
         return [
-            *("positions", "popani_differences", "conani_differences"),
             *(["cosani_differences"] if self.cosine is not None else []),
             *(["unbroken", "bridged"] if "ibs" in self.metrics else []),
-            *(["gene_positions", "gene_differences"] if self.genes else []),
+            *(["gene_counts"] if self.genes else []),
         ]
 
     @property
@@ -161,7 +167,7 @@ class Writer:
     def create(self, gene_names: Sequence[str]) -> None:
         import pyarrow as pa
 
-        self._connection.execute(create_script(self._description.ani_method, self._description.long_genes))
+        self._connection.execute(create_script(self._description.ani_method, self._description.gene_count_bytes))
         if gene_names:
             self._insert("genes", pa.table({"gene_idx": range(len(gene_names)), "gene": gene_names}))
 

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from metatrawl.compare import counting, walking
 from metatrawl.compare.arrays import Cells, Integers, Landmarks, Samples, aligned_words, load_samples, words_for
 from metatrawl.compare.database import Description
-from metatrawl.compare.schema import differences_column
 from metatrawl.compare.tiles import Tile
 from metatrawl.matrix.base import Matrix
 from metatrawl.matrix.rows import BASE_BITS, CONSENSUS_SHIFT
@@ -24,8 +23,10 @@ _VARIABLE_CELLS_AT_ONCE = 1 << 16
 _PAIRS_PER_WALK = 128
 
 _BYTES_PER_PAIR = 128
-_BYTES_PER_CELL = 16
+_BYTES_PER_CELL = 24
 _LOADING_BYTES_PER_CELL = {"bitmask": 6, "counts": 40}
+
+_COUNTED = ("positions", "popani_differences", "conani_differences")
 
 Columns = dict[str, NDArray]
 
@@ -46,7 +47,8 @@ class Engine:
         """Bytes that a tile can need at most."""
         cells = len(self.matrix.axis.reference.bases)
         site_bytes = 2 * (22 if self.description.cosine is not None else 6)
-        each_sample = cells // 8 + self.matrix.most_sites * site_bytes + counting.PLANES * _VARIABLE_CELLS_AT_ONCE // 8
+        variable = min(cells, 2 * side * self.matrix.most_sites) if self._walks else _VARIABLE_CELLS_AT_ONCE
+        each_sample = cells // 8 + self.matrix.most_sites * site_bytes + counting.PLANES * variable // 8
         each_pair = _BYTES_PER_PAIR + self.description.gene_bytes
         each_cell = _BYTES_PER_CELL + threads * _LOADING_BYTES_PER_CELL[self.matrix.header.storage_mode]
         return 2 * side * each_sample + side * side * each_pair + cells * each_cell
@@ -57,10 +59,9 @@ class Engine:
         samples = load_samples(self.matrix, rows, self.description.cosine is not None, threads)
         later, earlier = np.nonzero(np.tri(tile.later, tile.earlier, tile.first_later - 1, bool))
         later += tile.first_later
+        columns = {name: counts[later, earlier] for name, counts in self._count(samples, tile, threads).items()}
         if self._walks:
-            columns = self._walk(samples, np.column_stack([earlier, later]), threads)
-        else:
-            columns = {name: counts[later, earlier] for name, counts in self._count(samples, tile, threads).items()}
+            columns |= self._walk(samples, np.column_stack([earlier, later]), threads)
         slots = np.array([member.slot for member in tile.members], np.int32)
         columns = {"slot_1": slots[earlier], "slot_2": slots[later]} | columns
         if not (overlapping := columns["positions"] > 0).all():
@@ -70,49 +71,53 @@ class Engine:
     def differing_cells(self) -> Cells:
         """Between the first two of `rows`."""
         samples = load_samples(self.matrix, self.rows[:2], self.description.cosine is not None, 1)
-        results = self._empty_results(1)
-        found = self._walk_part(samples, np.array([[0, 1]]), results)
-        return found[: results[0][0, walking.COLUMNS.index(differences_column(self.description.ani_method))]]
+        return self._walk_part(samples, self._match(samples, 1), np.array([[0, 1]]), self._empty_results(1))
 
     @property
     def _walks(self) -> bool:
-        return self.description.metrics != ["ani"] or self.description.cosine is not None
+        return bool(self.description.walked_columns)
 
     @cached_property
     def _landmarks(self) -> Landmarks:
         reference, genes = self.matrix.axis.reference, self.matrix.axis.genes
         cells = np.column_stack(genes.cells(reference)) if genes and self.description.genes else np.empty((0, 2), int)
-        return Landmarks(reference.starts + reference.lengths, cells)
+        return Landmarks(reference.starts + reference.lengths, cells, self.description.gene_bits)
+
+    def _match(self, samples: Samples, threads: int) -> walking.Match:
+        if (cosine := self.description.cosine) is not None:
+            return walking.Match(cosine, np.empty(0, np.uint32), aligned_words(0, 0, 0))
+        bases = self.matrix.axis.reference.bases
+        shift = CONSENSUS_SHIFT if self.description.ani_method == "conani" else 0
+        cells = _variable_cells(samples, bases, shift)
+        return walking.Match(-1.0, cells, _planes(samples, cells, bases, shift, threads))
 
     def _walk(self, samples: Samples, pairs: Integers, threads: int) -> Columns:
-        results = self._empty_results(len(pairs))
+        match, (totals, gene_counts) = self._match(samples, threads), self._empty_results(len(pairs))
 
         def walk(start: int) -> None:
             part = slice(start, start + _PAIRS_PER_WALK)
-            self._walk_part(samples, pairs[part], (results[0][part], results[1][part], results[2][part]))
+            self._walk_part(samples, match, pairs[part], (totals[part], gene_counts[part]))
 
         consume(range(0, len(pairs), _PAIRS_PER_WALK), walk, threads)
-        names = (*walking.COLUMNS, "gene_positions", "gene_differences")
-        columns = dict(zip(names, (*results[0].T, *results[1:]), strict=True))
-        return {name: columns[name] for name in self.description.pair_columns}
+        columns = dict(zip(walking.COLUMNS, totals.T, strict=True), gene_counts=gene_counts)
+        return {name: columns[name] for name in self.description.walked_columns}
 
-    def _empty_results(self, pairs: int) -> walking.Results:
-        shape, dtype = (pairs, self.description.genes), np.uint32 if self.description.long_genes else np.uint16
-        return np.zeros((pairs, len(walking.COLUMNS)), np.int32), np.empty(shape, dtype), np.empty(shape, dtype)
+    def _empty_results(self, pairs: int) -> tuple[NDArray, NDArray]:
+        gene_counts = np.empty((pairs, self.description.genes), f"u{self.description.gene_count_bytes}")
+        return np.zeros((pairs, len(walking.COLUMNS)), np.int32), gene_counts
 
-    def _walk_part(self, samples: Samples, pairs: Integers, results: walking.Results) -> Cells:
-        """Returns an array that begins with the last pair's differing cells."""
-        cosine = self.description.cosine
-        match = (CONSENSUS_SHIFT if self.description.ani_method == "conani" else 0, -1.0 if cosine is None else cosine)
+    def _walk_part(
+        self, samples: Samples, match: walking.Match, pairs: Integers, results: tuple[NDArray, NDArray]
+    ) -> Cells:
+        """Returns the last pair's differing cells."""
         found = np.empty(2 * np.diff(samples.starts).max(), np.uint32)
         scratch = (aligned_words(3, samples.covered.shape[1]), found)
-        walking.walk_pairs(samples, self._landmarks, match, pairs, scratch, results)
-        return found
+        return found[: walking.walk_pairs(samples, self._landmarks, match, pairs, scratch, results)]
 
     def _count(self, samples: Samples, tile: Tile, threads: int) -> Columns:
         """Squares of counts, by later and then earlier sample."""
         blocks, size = _blocks(tile), len(samples.covered)
-        counts = {name: np.zeros((size, tile.earlier + 4), np.int32) for name in self.description.pair_columns}
+        counts = {name: np.zeros((size, tile.earlier + 4), np.int32) for name in _COUNTED}
         consume(blocks, partial(counting.count_common, samples.covered, counts=counts["positions"]), threads)
         self._count_differences(samples, 0, blocks, counts["popani_differences"], threads)
         if any(member.has_consensus for member in tile.members):
@@ -123,9 +128,7 @@ class Engine:
         self, samples: Samples, shift: int, blocks: list[counting.Block], counts: NDArray[np.int32], threads: int
     ) -> None:
         bases = self.matrix.axis.reference.bases
-        marks = np.zeros(len(bases) + 1, bool)
-        counting.mark_variable(samples.sites, samples.codes, shift, marks)
-        variable = np.flatnonzero(marks[:-1]).astype(np.uint32)
+        variable = _variable_cells(samples, bases, shift)
         for start in range(0, len(variable), _VARIABLE_CELLS_AT_ONCE):
             planes = _planes(samples, variable[start : start + _VARIABLE_CELLS_AT_ONCE], bases, shift, threads)
             consume(blocks, partial(counting.count_differences, planes, counts=counts), threads)
@@ -139,6 +142,12 @@ def _blocks(tile: Tile) -> list[counting.Block]:
     return [block for block in blocks if block[0] < block[3]]
 
 
+def _variable_cells(samples: Samples, bases: NDArray[np.uint8], shift: int) -> Cells:
+    marks = np.zeros(len(bases) + 1, bool)
+    counting.mark_variable(samples.sites, samples.codes, shift, marks)
+    return np.flatnonzero(marks[:-1]).astype(np.uint32)
+
+
 def _planes(samples: Samples, cells: NDArray[np.uint32], bases: NDArray[np.uint8], shift: int, threads: int) -> NDArray:
     words, count = words_for(len(cells)), len(samples.starts) - 1
     # The cell after the axis, which nobody covers, fills the last words.
@@ -147,7 +156,7 @@ def _planes(samples: Samples, cells: NDArray[np.uint32], bases: NDArray[np.uint8
     base_planes = np.packbits(is_base, axis=1, bitorder="little").view(np.uint64)
     place_of = np.full(len(bases) + 1, -1, np.int32)
     place_of[cells] = np.arange(len(cells))
-    planes, bounds = aligned_words(len(samples.covered), counting.PLANES, words), (cells[0], cells[-1])
+    planes, bounds = aligned_words(len(samples.covered), counting.PLANES, words), (padded[0], cells.max(initial=0))
 
     def fill(first: int) -> None:
         part = (first, min(first + _BLOCK_SIDE, count))

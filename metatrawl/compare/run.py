@@ -37,7 +37,6 @@ _PROCESS_BYTES = 400_000_000
 _DUCKDB_BYTES = 64_000_000
 # A DuckDB thread holds a row group several times over: as it arrives, as it is built, and compressed.
 _ROW_GROUP_COPIES, _PLAIN_ROW_BYTES = 5, 40
-_LONG_GENE = 1 << 16
 _NARROWEST_SIDE = 4
 _PAIRS_BETWEEN_LINES, _MOST_LINES = 100_000, 100
 
@@ -134,7 +133,7 @@ class _Comparison:
     def _create(self, tiles: Sequence[Tile], progress: Callable[[Tile], None]) -> None:
         """The old file goes first, so that a kill never leaves its numbers, and the new one appears whole."""
         new, genes = _work(self._job, "new"), self._matrix.axis.genes
-        if self._job.output.exists():
+        if self._job.output.exists() and not self._job.overwrite:
             event(genome=self._job.genome, step="matrix-compare", status="restart", cause="other settings or genes")
         remove_database(self._job.output)
         remove_database(new)
@@ -221,7 +220,7 @@ def _describe(job: CompareJob, matrix: Matrix) -> Description:
         min_cov=header.min_cov,
         genes_id=genes.id if genes else None,
         genes=len(genes) if genes else 0,
-        long_genes=genes is not None and bool((genes.last - genes.first + 1).max() >= _LONG_GENE),
+        gene_bits=int((genes.last - genes.first + 1).max()).bit_length() if genes else 0,
         min_overlap=method.min_overlap,
         min_overlap_fraction=method.min_overlap_fraction,
         project=os.path.relpath(job.project, job.output.parent.resolve()),

@@ -3,7 +3,7 @@
 _TABLES = """
 CREATE TABLE comparison (
     format_version INTEGER, genome VARCHAR, genome_idx INTEGER, genome_length BIGINT,
-    calculate VARCHAR, ani_method VARCHAR, min_cov INTEGER, genes_id VARCHAR, genes INTEGER, long_genes BOOLEAN,
+    calculate VARCHAR, ani_method VARCHAR, min_cov INTEGER, genes_id VARCHAR, genes INTEGER, gene_bits INTEGER,
     min_overlap BIGINT, min_overlap_fraction DOUBLE,
     project VARCHAR, matrix VARCHAR, matrix_layout VARCHAR, storage_mode VARCHAR, written_at DOUBLE
 );
@@ -14,7 +14,7 @@ CREATE TABLE genes (gene_idx INTEGER, gene VARCHAR);
 CREATE TABLE pairs (
     slot_1 INTEGER, slot_2 INTEGER, positions INTEGER,
     popani_differences INTEGER, conani_differences INTEGER, cosani_differences INTEGER,
-    unbroken INTEGER, bridged INTEGER, gene_positions {gene_type}[], gene_differences {gene_type}[]
+    unbroken INTEGER, bridged INTEGER, gene_counts {gene_type}[]
 );
 """
 
@@ -28,7 +28,7 @@ _NAMED = """
 """
 _RESULTS = """
     CASE WHEN calculate != 'ibs' THEN positions END::BIGINT AS total_positions,
-    total_positions - p.{differences} AS share_allele_pos,
+    total_positions - p.{method}_differences AS share_allele_pos,
     CASE WHEN positions >= min_overlap OR positions >= min_overlap_fraction * genome_length
          THEN share_allele_pos / total_positions * 100 END AS genome_ani,
     unbroken::BIGINT AS max_consecutive_length,
@@ -40,9 +40,12 @@ _GENE_RESULTS = """
     SELECT sample_idx_1, sample_idx_2, sample_1, sample_2, genome_idx, genome, gene,
            (positions - differences) / positions * 100 AS gene_pop_ani{more}
     FROM (
-        SELECT * EXCLUDE (gene_positions, gene_differences), unnest(range(len(gene_positions))) AS gene_idx,
-               unnest(gene_positions)::BIGINT AS positions, unnest(gene_differences)::BIGINT AS differences
-        FROM ({named})
+        SELECT *, counts >> gene_bits AS differences, counts - (differences << gene_bits) AS positions
+        FROM (
+            SELECT * EXCLUDE gene_counts, unnest(range(len(gene_counts))) AS gene_idx,
+                   unnest(gene_counts)::BIGINT AS counts
+            FROM ({named})
+        )
     ) JOIN genes USING (gene_idx)
     WHERE positions > 0
 """
@@ -67,12 +70,8 @@ CREATE VIEW matrix_compare_metadata AS
 """
 
 
-def differences_column(ani_method: str) -> str:
-    return f"{ani_method.partition('_')[0]}_differences"
-
-
 def results_query(ani_method: str, pairs: str = "pairs") -> str:
-    return _NAMED.format(pairs=pairs, columns=_RESULTS.format(differences=differences_column(ani_method)))
+    return _NAMED.format(pairs=pairs, columns=_RESULTS.format(method=ani_method.partition("_")[0]))
 
 
 def named_pairs_query(condition: str) -> str:
@@ -81,11 +80,11 @@ def named_pairs_query(condition: str) -> str:
 
 
 def gene_results_query(pairs: str = "pairs", *, with_counts: bool = False) -> str:
-    named = _NAMED.format(pairs=pairs, columns="gene_positions, gene_differences")
+    named = _NAMED.format(pairs=pairs, columns="gene_counts, gene_bits")
     more = ", positions AS total_positions, positions - differences AS share_allele_pos, gene_idx"
     return _GENE_RESULTS.format(named=named, more=more if with_counts else "")
 
 
-def create_script(ani_method: str, long_genes: bool) -> str:
-    tables = _TABLES.format(gene_type="UINTEGER" if long_genes else "USMALLINT")
+def create_script(ani_method: str, gene_count_bytes: int) -> str:
+    tables = _TABLES.format(gene_type="UINTEGER" if gene_count_bytes == 4 else "UBIGINT")
     return tables + _VIEWS.format(results=results_query(ani_method), gene_results=gene_results_query())

@@ -1,14 +1,25 @@
 """The kernel that walks along each pair, for the results that depend on where its differences lie."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from metatrawl.compare.arrays import REFERENCE_SHIFT, Cells, Codes, Integers, Landmarks, Samples, Words
+from metatrawl.compare.counting import differing
 from metatrawl.jit import helper, kernel, leading_zeros, popcount, signed, trailing_zeros
 
-COLUMNS = ("positions", "popani_differences", "conani_differences", "cosani_differences", "unbroken", "bridged")
+COLUMNS = ("cosani_differences", "unbroken", "bridged")
 
-Results = tuple[NDArray[np.int32], NDArray, NDArray]
+
+class Match(NamedTuple):
+    """When two samples match at a cell: at a least `cosine`, or, if that is negative, when their `planes` overlap."""
+
+    cosine: float
+    cells: Cells
+    """Those that the bits of the planes stand for."""
+    planes: Words
+
 
 _ONE, _ALL = np.uint64(1), ~np.uint64(0)
 _LOW_HALF = 0xFFFFFFFF
@@ -20,66 +31,52 @@ _COSINE_SLACK = 1 - 1e-14
 def walk_pairs(
     samples: Samples,
     landmarks: Landmarks,
-    match: tuple[int, float],
+    match: Match,
     pairs: Integers,
     scratch: tuple[Words, Cells],
-    results: Results,
-) -> None:
-    """Fill in, for each of the (n, 2) `pairs`, its COLUMNS, and its common and its differing cells by gene.
+    results: tuple[NDArray[np.int32], NDArray],
+) -> int:
+    """Fill in, for each of the (n, 2) `pairs`, its COLUMNS and its counts by gene.
 
-    `match` is the shift of the alleles that must overlap, and a least cosine that replaces that rule unless negative.
-    `scratch` is three rows of words, and room for the sites of two samples.
+    `scratch` is three rows of words, and room for the sites of two samples. The last pair's differing cells are left
+    there, and their number is returned.
     """
-    (shift, threshold), (words, found), (totals, gene_positions, gene_differences) = match, scratch, results
-    common = words[0]
+    (words, found), (totals, gene_counts) = scratch, results
+    common, count = words[0], 0
     for pair in range(len(pairs)):
         i, j = pairs[pair, 0], pairs[pair, 1]
-        totals[pair, 0] = _intersect(samples.covered[i], samples.covered[j], common)
-        starts = (samples.starts[i], samples.starts[j])
-        totals[pair, 1], totals[pair, 2] = _find_differences(samples.sites, samples.codes, starts, common, shift, found)
-        count = totals[pair, 2 if shift else 1]
-        if threshold >= 0:
+        _intersect(samples.covered[i], samples.covered[j], common)
+        if match.cosine < 0:
+            count = _find_differences(match.planes, i, j, match.cells, found)
+        else:
+            starts = (samples.starts[i], samples.starts[j])
             count = _find_cosine_differences(
-                samples.sites, samples.codes, samples.counts, starts, common, threshold, found
+                samples.sites, samples.codes, samples.counts, starts, common, match.cosine, found
             )
-            totals[pair, 3] = count
+            totals[pair, 0] = count
         differences = found[:count]
-        totals[pair, 4], totals[pair, 5] = _longest_runs(common, differences, landmarks.scaffold_ends)
+        totals[pair, 1], totals[pair, 2] = _longest_runs(common, differences, landmarks.scaffold_ends)
         if len(landmarks.genes):
-            _count_by_gene(common, differences, landmarks.genes, words, gene_positions[pair], gene_differences[pair])
+            _count_by_gene(common, differences, landmarks.genes, landmarks.gene_bits, words, gene_counts[pair])
+    return count
 
 
 @helper
-def _intersect(covered_1: Words, covered_2: Words, common: Words) -> int:
-    total = 0
+def _intersect(covered_1: Words, covered_2: Words, common: Words) -> None:
     for w in range(len(common)):
         common[w] = covered_1[w] & covered_2[w]
-        total += popcount(common[w])
-    return total
 
 
 @helper
-def _find_differences(
-    sites: Cells, codes: Codes, starts: tuple[int, int], common: Words, shift: int, found: Cells
-) -> tuple[int, int]:
-    """Count the common cells with no shared allele, and with no shared top allele. `shift` picks those to list."""
-    a, b = np.uint64(starts[0]), np.uint64(starts[1])
-    sentinel, listed, both = sites[-1], np.uint64(0), 0
-    # Free of branches: which sample has the next site cannot be predicted.
-    while True:
-        cell = min(sites[a], sites[b])
-        if cell == sentinel:
-            break
-        has_a, has_b = np.uint64(sites[a] <= sites[b]), np.uint64(sites[b] <= sites[a])
-        code_a, code_b = codes[a] * has_a, codes[b] * has_b
-        plain = ((code_a | code_b) >> np.uint64(REFERENCE_SHIFT)) * np.uint64(17)
-        shared = signed((code_a | plain & has_a - _ONE) & (code_b | plain & has_b - _ONE))
-        compared = signed(_bit(common, cell))
-        both += (compared & (shared & 15 == 0)) + ((compared & (shared & 240 == 0)) << 32)
-        found[listed] = cell
-        listed += np.uint64(compared & (shared >> shift & 15 == 0))
-        a, b = a + has_a, b + has_b
-    return both & _LOW_HALF, both >> 32
+def _find_differences(planes: Words, i: int, j: int, cells: Cells, found: Cells) -> int:
+    listed = np.uint64(0)
+    for w in range(planes.shape[2]):
+        word = differing(planes, i, j, w)
+        while word:
+            found[listed] = cells[np.uint64(w * 64 + trailing_zeros(word))]
+            listed += _ONE
+            word &= word - _ONE
+    return signed(listed)
 
 
 @helper
@@ -149,7 +146,7 @@ def _measure(common: Words, start: int, end: int, longest: int) -> tuple[int, in
 
 @helper
 def _count_by_gene(
-    common: Words, differences: Cells, genes: Integers, scratch: Words, positions: NDArray, differing: NDArray
+    common: Words, differences: Cells, genes: Integers, bits: int, scratch: Words, counts: NDArray
 ) -> None:
     marks, before = scratch[1], scratch[2]
     for w in range(len(marks)):
@@ -163,7 +160,7 @@ def _count_by_gene(
         sums += popcount(common[w]) + (popcount(marks[w]) << 32)
     for gene in range(len(genes)):
         inside = _rank(common, marks, before, genes[gene, 1]) - _rank(common, marks, before, genes[gene, 0])
-        positions[gene], differing[gene] = inside & _LOW_HALF, inside >> 32
+        counts[gene] = inside & _LOW_HALF | inside >> 32 << bits
 
 
 @helper

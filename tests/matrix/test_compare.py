@@ -94,6 +94,7 @@ def test_the_tiles_setting_makes_a_task_of_each_share(cohort, many, computed, mo
 def test_tiles_shrink_to_the_memory_limit_until_none_fits(cohort, many, computed, monkeypatch, log):
     monkeypatch.setattr(run, "_PROCESS_BYTES", 932_000_000)
     monkeypatch.setattr(run, "_ROW_GROUP_COPIES", 15)
+    monkeypatch.setattr("metatrawl.compare.engine._BYTES_PER_PAIR", 10_000)
     cohort.compare(memory_limit_gb=1, min_overlap=0)
     assert len(computed) > 1
     assert cohort.results() == many
