@@ -4,12 +4,11 @@ python benchmarks/cohort.py WORK [--parts five all ani limit genomes large] [--l
 """
 
 import argparse
-import os
 import re
-import signal
 import subprocess
 import sys
 import time
+import traceback
 from dataclasses import replace
 from pathlib import Path
 
@@ -278,9 +277,11 @@ def kill_midway(sides: Sides, arguments) -> tuple[float, int]:
         if (found := re.search(r"status=progress pairs=(\d+) total=(\d+)", line)) and 2 * int(found[1]) >= int(
             found[2]
         ):
-            child.send_signal(signal.SIGKILL)
-            usage = os.wait4(child.pid, 0)[2]
-            return time.perf_counter() - started, usage.ru_maxrss * 1024
+            # The mark that wait4 gives would include this script's own, which a child inherits.
+            peak = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{child.pid}/status").read_text())
+            child.kill()
+            child.wait()
+            return time.perf_counter() - started, int(peak[1]) * 1024
     sys.exit("The comparison ended before it could be killed; give more --large-samples")
 
 
@@ -294,16 +295,17 @@ def large_cohort(sides: Sides):
     with duckdb.connect(output, read_only=True) as connection:
         (kept,) = connection.execute("SELECT count(*) FROM matrix_compare_results").fetchone()
     resumed = sides.us(*arguments)
-    pairs = require_right_rows(output, source, samples)
-    if max(memory, resumed.memory) > 2e9:
-        sys.exit(f"Peak memory was {memory} and then {resumed.memory} bytes")
+    pairs = samples * (samples - 1) // 2
     header(f"{samples} samples of {length} bases, `--memory-limit-gb 2`", "Ours")
     row(f"Killed with {kept:,} of {pairs:,} pairs stored", f"{wall:.2f} s ({memory / 1e9:.2f} GB)")
     row("Resumed", resumed)
     row("The comparison", f"{size_on_disk(output) / 1e6:.0f} MB")
+    require_right_rows(output, source, samples)
+    if max(memory, resumed.memory) > 2e9:
+        sys.exit("The peak memory was over the limit")
 
 
-def require_right_rows(output: Path, source: Path, samples: int) -> int:
+def require_right_rows(output: Path, source: Path, samples: int):
     """Each sample has a row with each later one, and a thousand of them equal NumPy's count."""
     with duckdb.connect(output, read_only=True) as connection, h5py.File(source) as file:
         query = "SELECT sample_idx_1, count(*), sum(sample_idx_2) FROM matrix_compare_results GROUP BY 1 ORDER BY 1"
@@ -316,7 +318,6 @@ def require_right_rows(output: Path, source: Path, samples: int) -> int:
             a, b = file["matrices/0"][i], file["matrices/0"][j]
             if (total, shared) != (np.count_nonzero((a > 0) & (b > 0)), np.count_nonzero(a & b)):
                 sys.exit(f"The pair {i}, {j} is wrong")
-    return samples * (samples - 1) // 2
 
 
 def main():
@@ -343,9 +344,16 @@ def main():
     parser.add_argument("--large-length", type=int, default=200_000)
     bench = Bench(parser)
     compile_kernels(bench)
-    for step in (step for part in bench.args.parts for step in parts[part]):
-        with bench.fresh_folder() as folder:
-            step(Sides(bench, Path(folder)))
+    failed = []
+    for part, step in [(name, step) for name in bench.args.parts for step in parts[name]]:
+        try:
+            with bench.fresh_folder() as folder:
+                step(Sides(bench, Path(folder)))
+        except (Exception, SystemExit):
+            print(f"\nFAILED: the part {part}; its rows above are not checked.\n{traceback.format_exc()}", flush=True)
+            failed.append(part)
+    if failed:
+        sys.exit(f"These parts failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":
