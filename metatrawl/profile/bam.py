@@ -75,6 +75,8 @@ def alignment_batches(
     groups = _with_overlapping_mates(_on_target(path, segments, scaffolds, survey))
     while batch := list(islice(groups, BATCH_RECORDS)):
         alignments = _as_arrays(batch, scaffolds, axis)
+        if (alignments.cigars & 15).max(initial=0) > sam.DIFFERENT:
+            raise InputError(f"{path} has a CIGAR operation that the SAM format does not define")
         if (overhanging := _first_overhang(alignments, axis)) >= 0:
             name = [segment for group in batch for segment in group][overhanging].query_name
             raise InputError(f"{path}: the alignment of {name} runs past the end of its scaffold")

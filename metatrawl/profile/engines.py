@@ -16,10 +16,10 @@ from metatrawl.profile.specs import CountSpec, IndexSpec
 from metatrawl.profile.target import Target
 from metatrawl.profile.triage import Triage
 from metatrawl.programs import RunProgram
-from metatrawl.reads.adapters import trim_adapters
 from metatrawl.reads.fastq import TextBatch, text_batches
 from metatrawl.reads.sources import AlignmentFile, ReadFiles
 from metatrawl.reads.survey import ReadSurvey
+from metatrawl.reads.trimming import trim
 from metatrawl.settings import ReadFilters
 
 Mapper = Triage | Minimap2
@@ -76,7 +76,7 @@ def _count_reads(files: ReadFiles, mapper: Mapper, filters: ReadFilters, survey:
 
     def work(batch: TextBatch) -> None:
         reads = survey.read(batch)
-        trim_adapters(reads)
+        trim(reads)
         for alignments in mapper.align(reads, mapped_identity(filters.min_read_ani)):
             part_distant_mates(alignments, mapper.target.axis.bases, filters.min_read_ani)
             counter.add(alignments)

@@ -18,7 +18,7 @@ from metatrawl.profile.specs import Counted, CountSpec, IndexSpec
 from metatrawl.profile.target import MAX_REFERENCE_BASES, MappingReference, StoredReference, Target
 from metatrawl.programs import RunProgram
 from metatrawl.project.profiles import Provenance, ReadTotals, SampleProfile, StoredGenome
-from metatrawl.reads.sources import AlignmentFile
+from metatrawl.reads.sources import AlignmentFile, ReadFiles
 from metatrawl.settings import BAM_ENGINE, Engine, ErrorModel
 from metatrawl.store.store import EncodedGenome, Store
 
@@ -61,9 +61,11 @@ def load_index(spec: IndexSpec, threads: int) -> object:
 
 
 def release_index() -> None:
+    """Forget what was kept for a run's next sample."""
     from metatrawl.profile import engines
 
     engines.mappers.release()
+    _keep_file.cache_clear()
 
 
 def count_reads(spec: CountSpec, threads: int, run: RunProgram) -> Counted:
@@ -80,8 +82,8 @@ def count_reads(spec: CountSpec, threads: int, run: RunProgram) -> Counted:
     spec.scratch.mkdir(parents=True, exist_ok=True)
     survey = ReadSurvey()
     counter = engines.count(spec, survey, threads, run)
-    if survey.flags:
-        event(logging.WARNING, sample=spec.sample_id, step="alignment", status="warning", flags=",".join(survey.flags))
+    if survey.looks_like_phred64 and isinstance(spec.source, ReadFiles):
+        raise InputError(f"{spec.source.paths[0]} has Phred+64 qualities; convert them to Phred+33")
     spacing = {}
 
     def encode(index: int) -> EncodedGenome | None:
@@ -93,7 +95,10 @@ def count_reads(spec: CountSpec, threads: int, run: RunProgram) -> Counted:
 
     with ThreadPoolExecutor(threads) as pool:
         file = store.add_profile(spec.sample_id, filter(None, pool.map(encode, range(len(reference.genomes)))))
-    totals = ReadTotals(survey.reads_in, counter.reads_mapped, counter.reads_filtered, survey.flags)
+    flags = survey.flags + ("mapped_but_nothing_counted",) * (counter.reads_mapped > 0 and not file.genomes)
+    if flags:
+        event(logging.WARNING, sample=spec.sample_id, step="alignment", status="warning", flags=",".join(flags))
+    totals = ReadTotals(survey.reads_in, counter.reads_mapped, counter.reads_filtered, flags)
     return Counted(spec.sample_id, store.folder, file, provenance, totals, spacing)
 
 

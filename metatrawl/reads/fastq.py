@@ -1,18 +1,15 @@
 """Streaming FASTQ files as batches. Nothing is unpacked to disk, and memory does not grow with the reads."""
 
 import io
-import zlib
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from lzma import LZMAError
 from pathlib import Path
 from typing import cast
 
 import numpy as np
-from isal import isal_zlib
-from xopen import xopen
 
+from metatrawl.compressed import open_compressed
 from metatrawl.errors import InputError, UnsupportedReadsError
 from metatrawl.parallel import ahead
 from metatrawl.reads import fastq_kernels as kernels
@@ -80,6 +77,8 @@ def text_batches(files: ReadFiles, read_ahead: bool = False) -> Generator[TextBa
 
 def _side_by_side(firsts: Iterator[Block], seconds: Iterator[Block]) -> Iterator[TextBatch]:
     first, second = next(firsts, None), next(seconds, None)
+    if (lone := first or second) and not (first and second):
+        raise InputError(f"{lone.path} has reads, but the file of their mates is empty")
     while first and second:
         count = min(len(first.records), len(second.records))
         (first_part, first), (second_part, second) = first.split(count), second.split(count)
@@ -91,12 +90,10 @@ def _side_by_side(firsts: Iterator[Block], seconds: Iterator[Block]) -> Iterator
 
 
 def _blocks(path: Path) -> Generator[Block]:
-    try:
-        with xopen(path, "rb", threads=0) as file:
-            yield from _parse(path, cast(io.BufferedIOBase, file))
-    except (EOFError, OSError, isal_zlib.error, LZMAError, zlib.error) as error:  # type: ignore[misc]
-        cause = "cannot be read" if isinstance(error, OSError) and error.errno else "is cut short or damaged"
-        raise InputError(f"{path} {cause}: {error}") from error
+    with open_compressed(path) as file:
+        if path.suffix in (".gz", ".bz2", ".xz", ".zst") and not path.stat().st_size:
+            raise EOFError("it has no bytes")
+        yield from _parse(path, cast(io.BufferedIOBase, file))
 
 
 def _parse(path: Path, file: io.BufferedIOBase) -> Iterator[Block]:

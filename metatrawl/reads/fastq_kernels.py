@@ -12,9 +12,10 @@ NAME, SEQUENCE, QUALITY, LENGTH = range(4)
 
 SOUND, NO_NAME, NO_PLUS, UNEQUAL_LENGTHS = range(4)
 
-_NEWLINE, _RETURN, _AT, _PLUS, _ONE, _TWO, _LOWEST_QUALITY = b"\n\r@+12!"
+_NEWLINE, _RETURN, _AT, _PLUS, _LOWEST_QUALITY = b"\n\r@+!"
 _A, _C, _G, _T = b"ACGT"
-_MATE_MARKS = tuple(b"/._:-")
+_MATE_MARKS = tuple(b"/._:-R")
+_MATE_ENDINGS = tuple(low << 8 | high for low, high in (b"12", b"13", b"fr", b"FR"))
 
 
 @helper
@@ -68,16 +69,15 @@ def _name_end(text: Bytes, begin: int) -> int:
 
 @helper
 def _are_mates(first: Bytes, first_at: int, second: Bytes, second_at: int) -> bool:
-    """The names are equal, or are so but for an ending like /1 and /2."""
+    """The names are equal, or are so but for an ending like /1 and /2, or _R1 and _R2."""
     length = _name_end(first, first_at) - first_at
     if length != _name_end(second, second_at) - second_at:
         return False
     for index in range(length):
         left, right = first[first_at + index], second[second_at + index]
         if left != right:
-            mark = first[first_at + index - 1]
-            marked = mark in _MATE_MARKS
-            return marked and index == length - 1 and min(left, right) == _ONE and max(left, right) == _TWO
+            ending = signed(min(left, right)) << 8 | signed(max(left, right))
+            return index == length - 1 and first[first_at + index - 1] in _MATE_MARKS and ending in _MATE_ENDINGS
     return True
 
 

@@ -9,6 +9,9 @@ from metatrawl.reads.batch import SINGLE, Bytes, Integers, Reads
 from metatrawl.reads.fastq import TextBatch
 from metatrawl.reads.fastq_kernels import qualities_vary
 
+_PHRED64_LOWEST, _PHRED64_BEST = 26, range(61, 75)
+"""Read as Phred+33: the lowest score possible, and where a run's best lies."""
+
 
 @dataclass
 class ReadSurvey:
@@ -17,6 +20,8 @@ class ReadSurvey:
     unequal_counts: bool = False
     qualities_seen: bool = False
     qualities_vary: bool = False
+    lowest_quality: int = 255
+    highest_quality: int = 0
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def read(self, batch: TextBatch) -> Reads:
@@ -27,7 +32,16 @@ class ReadSurvey:
             self.unequal_counts |= batch.surplus
             self.out_of_step |= batch.second is not None and bool(np.any(reads.roles == SINGLE))
             self.see_qualities(reads.qualities, reads.starts, reads.lengths)
+            if self.lowest_quality >= _PHRED64_LOWEST:
+                scores = np.delete(reads.qualities[: reads.size], reads.starts + reads.lengths)
+                self.lowest_quality = int(scores.min(initial=self.lowest_quality))
+                self.highest_quality = int(scores.max(initial=self.highest_quality))
         return reads
+
+    @property
+    def looks_like_phred64(self) -> bool:
+        """Whether the scores of all reads make sense only with the offset that Illumina used until 2011."""
+        return self.qualities_vary and self.lowest_quality >= _PHRED64_LOWEST and self.highest_quality in _PHRED64_BEST
 
     def see_qualities(self, qualities: Bytes, starts: Integers, lengths: Integers) -> None:
         self.qualities_seen |= len(starts) > 0

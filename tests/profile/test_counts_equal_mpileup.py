@@ -12,9 +12,9 @@ from metatrawl.profile.counter import Counter
 from metatrawl.profile.engines import mappers
 from metatrawl.profile.specs import IndexSpec
 from metatrawl.profile.stages import prepare_fixed_reference
-from metatrawl.reads.adapters import trim_adapters
 from metatrawl.reads.fastq import text_batches
 from metatrawl.reads.sources import AlignmentFile, ReadFiles
+from metatrawl.reads.trimming import trim
 from metatrawl.settings import ReadFilters
 
 UNFILTERED = {"min_read_ani": 0, "read_inclusion": "all-mapped"}
@@ -121,7 +121,7 @@ def test_alignments_of_our_engines(lab, mpileup, shared, embedded):
     lines = [f"@SQ\tSN:chr\tLN:{reference.length}\n"]
     for batch in text_batches(ReadFiles(((hmp / "hmp0062_1.fastq.gz", hmp / "hmp0062_2.fastq.gz"),))):
         reads = batch.reads()
-        trim_adapters(reads)
+        trim(reads)
         for alignments in mapper.align(reads, 0):
             lines += sam_lines(alignments, len(lines))
             counter.add(alignments)

@@ -1,6 +1,7 @@
 """Each kernel beside a slow, obvious twin."""
 
 import io
+import re
 from collections import Counter as Tally
 from collections import defaultdict
 
@@ -21,9 +22,9 @@ from metatrawl.profile.seeds import MAX_PLACES, build_table, find_seeds
 from metatrawl.profile.target import MARGIN, Target
 from metatrawl.profile.triage import triage
 from metatrawl.reads import fastq
-from metatrawl.reads.adapters import ADAPTERS, trim_adapters
 from metatrawl.reads.batch import FIRST_MATE
 from metatrawl.reads.sources import ReadFiles
+from metatrawl.reads.trimming import ADAPTERS, trim
 
 SEEDS = pytest.mark.parametrize("seed", range(5))
 
@@ -179,25 +180,26 @@ def naive_trim(first, second):
         if probed and 10 * distance(first[:overlap], mirrored[shift:][:overlap]) <= overlap:
             first, second = first[: len(second) - shift], second[: len(second) - shift]
             break
-    return [
-        min([len(read)] + [read.find(a.decode()) for a in ADAPTERS if a.decode() in read]) for read in (first, second)
-    ]
+    for read in first, second:
+        read = re.split(b"|".join(ADAPTERS).decode(), read)[0]
+        yield len(re.split(r"(..)\1{16}", read)[0])
 
 
 @SEEDS
-def test_adapter_trimming(lab, seed):
+def test_trimming(lab, seed):
     rng = np.random.default_rng(seed)
     pairs = []
     for _ in range(200):
-        insert, adapter = random_dna(rng, rng.integers(5, 260)), rng.choice([*map(bytes.decode, ADAPTERS), "TTGACC"])
+        insert = random_dna(rng, rng.integers(5, 260))
+        adapter = rng.choice([*map(bytes.decode, ADAPTERS), "TTGACC", "G" * 34, "AT" * 17])
         mates = [
             (side + adapter + random_dna(rng, 200))[: rng.integers(10, 200)]
             for side in (insert, reverse_complement(insert))
         ]
         pairs.append([substitute(mate, rng.integers(len(mate), size=rng.integers(4))) for mate in mates])
     reads = lab.batch(pairs)
-    trim_adapters(reads)
-    assert reads.lengths.reshape(-1, 2).tolist() == [naive_trim(*pair) for pair in pairs]
+    trim(reads)
+    assert reads.lengths.reshape(-1, 2).tolist() == [list(naive_trim(*pair)) for pair in pairs]
 
 
 @SEEDS

@@ -57,6 +57,9 @@ def test_overlapping_mates_count_once(lab, genome, engine):
         ("S.7.1 7 length=100", "S.7.2 7 length=100"),
         ("x 1:N:0", "x 2:N:0"),
         ("x_1", "x_2"),
+        ("x_R1", "x_R2"),
+        ("x/1", "x/3"),
+        ("x.f", "x.r"),
     ],
 )
 def test_mate_names(lab, genome, names):
@@ -209,6 +212,7 @@ def test_results_do_not_depend_on_threads_blocks_or_order(lab, shared, monkeypat
         ("SN:chr\tLN:3999", "", "its chr has 3999 bases, not 4000"),
         ("SN:other\tLN:4000", "", "none of our scaffolds"),
         ("SN:chr\tLN:4000", "r\t0\tchr\t3999\t60\t4M\t*\t0\t0\tACGT\tIIII\n", "runs past the end"),
+        ("SN:chr\tLN:4000", "r\t0\tchr\t1\t60\t2M9B2M\t*\t0\t0\tACGT\tIIII\n", "CIGAR operation"),
         ("SN:chr\tLN:4000", "r\t0\tchr\t1\t60\t9M\t*\t0\t0\tACGT\tIIII\n", "not a whole BAM"),
     ],
 )
@@ -222,3 +226,28 @@ def test_a_truncated_bam_is_an_error(lab, shared):
     (cut := lab.folder / "cut.bam").write_bytes((hmp / "hmp0062.bam").read_bytes()[:300_000])
     with pytest.raises(InputError, match=r"cut\.bam is not a whole BAM"):
         lab.profile(prepare_fixed_reference(lab.store, hmp / "reference.fa", hmp / "reference.stb"), AlignmentFile(cut))
+
+
+def test_a_file_left_empty_by_a_failed_download_is_an_error(lab, genome):
+    reference, whole = lab.reference(G=genome), lab.write(fastq([genome[:100]]), ".fq")
+    (no_bytes := lab.folder / "reads.fq.gz").touch()
+    with pytest.raises(InputError, match=r"reads\.fq\.gz is cut short"):
+        lab.profile(reference, ReadFiles((), (no_bytes,)))
+    with pytest.raises(InputError, match="the file of their mates is empty"):
+        lab.profile(reference, ReadFiles(((whole, lab.write("", ".fq")),)))
+
+
+def test_phred64_qualities_are_refused(lab, genome):
+    with pytest.raises(InputError, match=r"has Phred\+64 qualities"):
+        lab.profile(lab.reference(G=genome), lab.files(singles=[(genome[:100], "h" * 80 + "B" * 20)]))
+
+
+def test_poly_g_tails_are_cut(lab, genome, embedded):
+    files = lab.files(singles=[genome[100:159] + "A" + "G" * 40, "G" * 100])
+    found = lab.profile(lab.reference(G=genome[:159] + "A" + genome[160:] + "G" * 300), files, embedded)
+    assert np.array_equal(np.flatnonzero(found.depth()), np.arange(100, 160))
+
+
+def test_a_sample_whose_mapped_reads_all_add_nothing_is_flagged(lab, genome):
+    found = lab.profile(lab.reference(G=genome), lab.files(singles=[(genome[:100], "#$" * 50)]))
+    assert (found.counts, found.totals.flags) == ({}, ("mapped_but_nothing_counted",))

@@ -1,11 +1,11 @@
-"""Cutting off what a read has sequenced past the end of its fragment, which would count as mismatches."""
+"""Cutting off what a read has that is not its fragment: adapters, and the runs that a dark cluster gives."""
 
 import numpy as np
 
 from metatrawl.genomes.reference import encode_bases
 from metatrawl.jit import helper, kernel, trailing_zeros
 from metatrawl.reads.batch import FIRST_MATE, Bytes, Reads, mismatches, occurrences, strand_offset
-from metatrawl.simd import WIDTH, first_bits, without_lowest_bit
+from metatrawl.simd import WIDTH, first_bits, unequal, without_lowest_bit
 
 ADAPTER_LENGTH = 13
 ADAPTERS = (b"AGATCGGAAGAGC", b"CTGTCTCTTATAC")
@@ -13,6 +13,8 @@ ADAPTERS = (b"AGATCGGAAGAGC", b"CTGTCTCTTATAC")
 
 SHORTEST_FRAGMENT = 24
 PROBE = 8
+SIMPLE_RUN = 34
+"""Bases that repeat one or two letters. Poly-G reads would cost minimap2 milliseconds each on a like reference."""
 
 _ADAPTER_CODES = np.array(encode_bases(b"".join(ADAPTERS)))
 
@@ -24,6 +26,19 @@ def _adapter_start(bases: Bytes, start: int, length: int) -> int:
         found = occurrences(bases, start + done, _ADAPTER_CODES, 0, ADAPTER_LENGTH)
         found |= occurrences(bases, start + done, _ADAPTER_CODES, ADAPTER_LENGTH, ADAPTER_LENGTH)
         found &= first_bits(places - done)
+        if found:
+            return done + trailing_zeros(found)
+    return length
+
+
+@helper
+def _simple_run_start(bases: Bytes, start: int, length: int) -> int:
+    places, half = length - SIMPLE_RUN + 1, WIDTH // 2
+    for done in range(0, places, half):
+        found = ~unequal(bases, start + done, bases, start + done + 2)
+        for shift in (1, 2, 4, 8, 16):
+            found &= found >> np.uint64(shift)
+        found &= first_bits(min(half, places - done))
         if found:
             return done + trailing_zeros(found)
     return length
@@ -48,8 +63,8 @@ def _short_fragment(bases: Bytes, first: int, first_length: int, mirrored: int, 
 
 
 @kernel
-def trim_adapters(reads: Reads) -> None:
-    """Shorten reads to where mates are seen to end each other, whatever the adapter, or where a known one begins."""
+def trim(reads: Reads) -> None:
+    """Shorten reads to where mates end each other, whatever the adapter, or a known adapter or simple run begins."""
     bases, starts, lengths = reads.bases, reads.starts, reads.lengths
     for read in range(len(starts)):
         if reads.roles[read] == FIRST_MATE:
@@ -60,3 +75,4 @@ def trim_adapters(reads: Reads) -> None:
                 lengths[read] = min(lengths[read], fragment)
                 lengths[mate] = fragment
         lengths[read] = _adapter_start(bases, starts[read], lengths[read])
+        lengths[read] = _simple_run_start(bases, starts[read], lengths[read])
