@@ -5,9 +5,8 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ import yaml
 
 import metatrawl.tasks  # noqa: F401 - turns Prefect's telemetry off
 from metatrawl.config import Stages, load_config
+from metatrawl.deployments.slurm_worker import SlurmWorker
 from metatrawl.errors import InputError, ToolError
 
 # isort: split
@@ -26,9 +26,11 @@ from prefect.client.schemas.filters import DeploymentFilter
 from prefect.client.schemas.responses import DeploymentResponse
 from prefect.exceptions import ObjectNotFound
 from prefect.settings import get_current_settings
+from prefect.workers.base import BaseWorker
+from prefect.workers.process import ProcessWorker
 
 DEFINITIONS = Path(__file__).with_name("prefect.yaml")
-_WORKER_MODULES = {"process": "prefect.workers.process", "slurm": "metatrawl.deployments.slurm_worker"}
+_WORKERS: dict[str, type[BaseWorker]] = {"process": ProcessWorker, "slurm": SlurmWorker}
 # The archives are shared by all runs on a server. Other stages are bounded by each run's own threads.
 _TAG_LIMITS = {"sra_download": 16, "genome_download": 16}
 
@@ -65,7 +67,7 @@ def deploy(target: Target) -> Deployed:
         before = _read_deployments(client, names)
         if not target.replace:
             _require_same_project(before, target.db)
-        _create_pool(client, pool, target.pool_type)
+        _create_pool(client, pool, _WORKERS[target.pool_type])
         limits = _limit_tags(client, target.tag_limits)
         _prefect_deploy(definitions, target)
         _restore_switches(client, before, _read_deployments(client, names))
@@ -114,18 +116,14 @@ def _require_same_project(deployments: list[DeploymentResponse], db: Path) -> No
             )
 
 
-def _create_pool(client: SyncPrefectClient, name: str, pool_type: str) -> None:
-    from prefect.workers.base import BaseWorker
-
-    with suppress(ObjectNotFound):
-        if (found := client.read_work_pool(name).type) != pool_type:
-            raise InputError(f"The work pool {name} is of type {found}. Give --pool-type {found}, or another --pool.")
-        return
-    import_module(_WORKER_MODULES[pool_type])
-    worker = BaseWorker.get_worker_class_from_type(pool_type)
-    assert worker
-    template = worker.get_default_base_job_template()
-    client.create_work_pool(WorkPoolCreate(name=name, type=pool_type, base_job_template=template))
+def _create_pool(client: SyncPrefectClient, name: str, worker: type[BaseWorker]) -> None:
+    try:
+        found = client.read_work_pool(name)
+    except ObjectNotFound:
+        template = worker.get_default_base_job_template()
+        found = client.create_work_pool(WorkPoolCreate(name=name, type=worker.type, base_job_template=template))
+    if found.type != worker.type:
+        raise InputError(f"The work pool {name} is of type {found.type}. Give its --pool-type, or another --pool.")
 
 
 def _limit_tags(client: SyncPrefectClient, given: Mapping[str, int]) -> dict[str, int]:

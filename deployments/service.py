@@ -1,13 +1,11 @@
 """A project's own Prefect service: a server on loopback with a password, its deployments, and a worker."""
 
-import asyncio
 import os
 import secrets
 import shlex
-import signal
 import socket
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -97,18 +95,3 @@ def _listener(port: int) -> socket.socket:
         return socket.create_server((LOOPBACK, port))
     except OSError as error:
         raise InputError(f"Port {port} cannot be used: {os.strerror(error.errno or 0)}. Give another --port.") from None
-
-
-def work(pool: str) -> None:
-    """Run the pool's flow runs as child processes, until Ctrl-C, SIGTERM or a hang-up ends them."""
-    from prefect.workers.process import ProcessWorker
-
-    async def until_stopped() -> None:
-        worker = asyncio.create_task(ProcessWorker(pool, name="metatrawl-serve").start(printer=lambda *_: None))
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-                asyncio.get_running_loop().add_signal_handler(number, worker.cancel)
-        with suppress(asyncio.CancelledError):
-            await worker
-
-    asyncio.run(until_stopped())

@@ -8,9 +8,12 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 from prefect import Flow, task
 from prefect.cache_policies import NO_CACHE
+from prefect.exceptions import CancelledRun
+from prefect.states import Cancelled, State
 
 from metatrawl.config import ProfileSettings
 from metatrawl.errors import MetaTrawlError, ToolError
@@ -28,6 +31,7 @@ from metatrawl.project.register import record_metadata
 from metatrawl.project.runs import Sample, record_failure, registered_samples
 from metatrawl.project.states import outcome
 from metatrawl.store.store import Store
+from metatrawl.tasks.budget import Stopped
 from metatrawl.tasks.stages import StageRunner
 
 _REMEMBERED_PATHS, _REMEMBERED_SETTINGS = Paths(), ProfileSettings()
@@ -111,7 +115,7 @@ def profile_sra(
 
 
 @partial(Flow, name="profile-sample", flow_run_name="{sample_id}", validate_parameters=False, persist_result=False)
-def profile_sample(sample_id: str) -> MetaTrawlError | None:
+def profile_sample(sample_id: str) -> MetaTrawlError | State | None:
     """One sample of a sync. Only its parent flow can call it. Returns why it was left out, if it was."""
     try:
         _sample_work.get()()
@@ -119,13 +123,18 @@ def profile_sample(sample_id: str) -> MetaTrawlError | None:
         if outcome(error)[0] == "failed":
             raise
         return error
+    except Stopped:
+        return Cancelled(message="The sync was stopped.")
     return None
 
 
 # Prefect numbers a flow's subflows without a lock, unless each is called from a task.
 @task(name="sample", task_run_name="{sample_id}", cache_policy=NO_CACHE, persist_result=False)
 def _call_subflow(sample_id: str) -> MetaTrawlError | None:
-    return profile_sample(sample_id)
+    try:
+        return cast(MetaTrawlError | None, profile_sample(sample_id))
+    except CancelledRun:
+        raise Stopped from None
 
 
 def _in_subflow(sample_id: str, work: Callable[[], None]) -> None:

@@ -21,7 +21,7 @@ from metatrawl.log import logger
 
 _PROGRESS_SECONDS = 2
 _MOST_ROWS = 1000
-_UNFINISHED = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
+UNFINISHED = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
 
 
 class ProgressArtifact:
@@ -74,8 +74,8 @@ def end_subflows(flow: object, flow_run: FlowRun, state: State) -> None:
     with get_client(sync_client=True) as client:
 
         def end_children(parent: UUID) -> None:
-            subflows = FlowRunFilter.model_validate({"parent_flow_run_id": {"any_": [parent]}, "state": _UNFINISHED})
-            tasks = TaskRunFilter.model_validate({"flow_run_id": {"any_": [parent]}, "state": _UNFINISHED})
+            subflows = FlowRunFilter.model_validate({"parent_flow_run_id": {"any_": [parent]}, "state": UNFINISHED})
+            tasks = TaskRunFilter.model_validate({"flow_run_id": {"any_": [parent]}, "state": UNFINISHED})
             while found := client.read_flow_runs(flow_run_filter=subflows):
                 for subflow in found:
                     end_children(subflow.id)

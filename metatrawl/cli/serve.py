@@ -53,11 +53,13 @@ def serve(db: Path, port: int, **target: Any) -> None:
     """
     import shlex
 
-    from metatrawl.deployments.service import Service, work
+    from metatrawl.deployments.service import Service
     from metatrawl.project.catalog import Project
 
     service = Service(Project.open(db))
     with service.server(port) as address:
+        from metatrawl.deployments.worker import work  # only now: Prefect reads its settings when it is imported
+
         done = _deploy(db=service.project.path, replace=True, **target)
         click.echo(f"Password:    in {service.password_file}")
         click.echo(f"Commands:    to show them in the UI, first run: . {shlex.quote(str(service.client_file))}")

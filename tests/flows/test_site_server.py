@@ -59,11 +59,14 @@ def test_a_sync_shows_its_subflows_tasks_and_lines_but_no_secret(site, metatrawl
     assert "hunter2" not in repr([listed(kind) for kind in ("flow_runs", "task_runs", "logs")])
 
 
-def test_prefect_yaml_deploys_the_three_flows(site, tmp_path):
+def test_prefect_yaml_works_with_plain_prefect_deploy(site, tmp_path):
     env, listed = site
     (tmp_path / "prefect.yaml").write_text((ROOT / "prefect.yaml").read_text())
     for command in ("work-pool create metatrawl --type process", "deploy --all"):
         arguments = [sys.executable, "-m", "prefect", "--no-prompt", *command.split()]
         subprocess.run(arguments, cwd=tmp_path, env=os.environ | env | {"METATRAWL_DB": "/p.duckdb"}, check=True)
-    deployments = {found["name"]: found["parameters"] for found in listed("deployments")}
-    assert deployments == dict.fromkeys(("sync-profile", "matrix-build", "compare"), {"db": "/p.duckdb"})  # noqa: RUF024
+    deployments = listed("deployments")
+    assert {found["name"] for found in deployments} == {"sync-all", "sync-profile", "matrix-build", "compare"}
+    for found in deployments:
+        assert found["parameters"] == {"db": "/p.duckdb"} and len(found["schedules"]) == 1
+        assert found["concurrency_options"]["collision_strategy"] == "CANCEL_NEW"

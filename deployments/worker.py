@@ -1,0 +1,69 @@
+"""The worker of `metatrawl serve`. Prefect's own, when stopped, leaves its runs shown as running and holding slots."""
+
+import asyncio
+import signal
+import time
+from contextlib import suppress
+
+import httpx
+
+from metatrawl.errors import ToolError
+from metatrawl.flows.ui import UNFINISHED, end_subflows
+
+# isort: split
+from prefect import get_client
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import FlowRunFilter, WorkPoolFilter
+from prefect.client.schemas.objects import FlowRun
+from prefect.states import Cancelling, Crashed
+from prefect.workers.process import ProcessWorker
+
+_CANCEL_SECONDS = 60
+
+
+def work(pool: str) -> None:
+    """Run the pool's flow runs as child processes, until Ctrl-C, SIGTERM or a hang-up cancels them."""
+    _end_lost_runs(pool)
+    asyncio.run(_until_stopped(pool))
+    _end_lost_runs(pool)
+
+
+async def _until_stopped(pool: str) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    worker = asyncio.create_task(ProcessWorker(pool, name="metatrawl-serve").start(printer=lambda *_: None))
+    worker.add_done_callback(lambda _: stop.set())
+    await stop.wait()
+    if worker.done():
+        raise ToolError(f"The worker stopped: {worker.exception()!r}")
+    await asyncio.to_thread(_cancel_runs, pool)
+    worker.cancel()
+    with suppress(asyncio.CancelledError):
+        await worker
+
+
+def _unfinished(client: SyncPrefectClient, pool: str) -> list[FlowRun]:
+    return client.read_flow_runs(
+        flow_run_filter=FlowRunFilter.model_validate({"state": UNFINISHED}),
+        work_pool_filter=WorkPoolFilter.model_validate({"name": {"any_": [pool]}}),
+    )
+
+
+def _cancel_runs(pool: str) -> None:
+    """As the Cancel button does, so that each run ends its child processes and cluster jobs."""
+    deadline = time.monotonic() + _CANCEL_SECONDS
+    with suppress(httpx.HTTPError), get_client(sync_client=True) as client:
+        while (runs := _unfinished(client, pool)) and time.monotonic() < deadline:
+            for run in runs:
+                if run.state and not run.state.is_cancelling():
+                    client.set_flow_run_state(run.id, Cancelling(message="The service was stopped."))
+            time.sleep(0.5)
+
+
+def _end_lost_runs(pool: str) -> None:
+    with suppress(httpx.HTTPError), get_client(sync_client=True) as client:
+        for run in _unfinished(client, pool):
+            end_subflows(None, run, state := Crashed(message="The service ended while this run was at work."))
+            client.set_flow_run_state(run.id, state, force=True)

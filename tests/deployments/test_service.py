@@ -1,0 +1,99 @@
+"""`metatrawl serve` and `metatrawl deploy`, with a real server and a real worker."""
+
+import signal
+import socket
+import stat
+from contextlib import suppress
+
+import httpx
+import psutil
+from tiny import TinyProject, eventually, is_gone
+
+NAMES = {"sync-all", "sync-profile", "matrix-build", "compare"}
+
+
+def test_the_service_is_on_loopback_and_keeps_its_password_to_its_owner(served):
+    processes = [served.process, *served.process.children(recursive=True)]
+    listening = [c.laddr.ip for process in processes for c in process.net_connections() if c.status == "LISTEN"]
+    assert set(listening) == {"127.0.0.1"}
+    assert httpx.post(f"{served.address}/api/flow_runs/filter", json={}, trust_env=False).status_code == 401
+    assert [stat.S_IMODE(path.stat().st_mode) for path in (served.state, served.state / "password")] == [0o700, 0o600]
+    secret = served.password.split(":")[1]
+    assert not any(secret in word for process in processes for word in process.cmdline())
+    holders = [file for file in served.folder.rglob("*") if file.is_file() and secret.encode() in file.read_bytes()]
+    assert holders == [served.state / "password"]
+
+
+def test_a_command_shows_its_run_in_the_service(served):
+    [run] = served.listed("flow_runs", flow_runs={"name": {"any_": ["first"]}})
+    assert run["state_type"] == "COMPLETED"
+    assert eventually(lambda: served.listed("logs", logs={"flow_run_id": {"any_": [run["id"]]}}))
+
+
+def test_every_parameter_is_typed_and_described(served):
+    for name in NAMES:
+        schema = served.deployment(name)["parameter_openapi_schema"]
+        assert all(parameter["description"] for parameter in schema["properties"].values()), name
+    wrong = {"parameters": {"threads": "many"}}
+    assert served.api.post(f"/deployments/{served.deployment('compare')['id']}/create_flow_run", json=wrong).is_error
+
+
+def test_a_second_service_and_a_taken_port_are_refused(served, metatrawl, tmp_path):
+    assert "is served already" in metatrawl("serve", "--db", served.db, "--port=0", code=1).stderr
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = metatrawl("serve", "--db", TinyProject(tmp_path).db, "--port", taken.getsockname()[1], code=1)
+    assert "Give another --port" in done.stderr
+
+
+def test_deploy_refuses_what_would_go_wrong(served, metatrawl, tmp_path):
+    def refusal(*arguments, db=served.db, **env):
+        return metatrawl("deploy", "--db", db, *arguments, code=1, env=served.env | env).stderr
+
+    assert f"belongs to {served.db}" in refusal(db=TinyProject(tmp_path).db)
+    assert "is of type process" in refusal("--pool-type=slurm")
+    assert "wants its password" in refusal(PREFECT_API_AUTH_STRING="not:it")
+    assert "aligning is no stage" in refusal("--tag-limit=aligning=2")
+
+
+def test_another_project_deploys_beside_the_first_to_a_slurm_pool(served, metatrawl, tmp_path):
+    flags = "--prefix=other- --pool=cluster --pool-type=slurm --tag-limit=prodigal=3"
+    metatrawl("deploy", "--db", (other := TinyProject(tmp_path)).db, *flags.split(), env=served.env)
+    deployed = served.deployment("other-sync-all")
+    assert (deployed["parameters"], deployed["work_pool_name"]) == ({"db": str(other.db)}, "cluster")
+    assert served.deployment("sync-all")["parameters"] == {"db": str(served.db)}
+    pool = served.api.get("/work_pools/cluster").json()
+    assert pool["type"] == "metatrawl-slurm"
+    assert "partition" in pool["base_job_template"]["variables"]["properties"]
+    assert served.api.get("/concurrency_limits/tag/prodigal").json()["concurrency_limit"] == 3
+
+
+def test_a_stop_or_a_crash_ends_the_runs_and_a_restart_keeps_what_was_set(served):
+    def definitions():
+        found = [served.deployment(name) for name in sorted(NAMES)]
+        return [(d["id"], d["parameters"], [schedule["active"] for schedule in d["schedules"]]) for d in found]
+
+    chain = served.deployment("sync-all")
+    [schedule] = chain["schedules"]
+    assert schedule["active"] and served.listed("flow_runs", flow_runs={"deployment_id": {"any_": [chain["id"]]}})
+    served.api.patch(f"/deployments/{chain['id']}/schedules/{schedule['id']}", json={"active": False})
+    served.api.post("/concurrency_limits/", json={"tag": "sra_download", "concurrency_limit": 5}).raise_for_status()
+    served.add("stopped")
+    before, password = definitions(), served.password
+
+    for number, code, ending in (signal.SIGTERM, 0, "CANCELLED"), (signal.SIGKILL, -9, "CRASHED"):
+        config, children = served.stuck_config()
+        run = served.start_run("sync-profile", workflow_config=config)
+        eventually(children)
+        processes = served.process.children(recursive=True)
+        for process in processes if number == signal.SIGKILL else ():  # as in a power cut
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        assert served.stop(number) == code
+        eventually(lambda: all(is_gone(process.pid) for process in processes), 10)  # noqa: B023
+        served.start()
+        assert served.ended(run)["type"] == served.subflows(run)["stopped"]["state_type"] == ending
+
+    assert (definitions(), served.password) == (before, password)
+    assert "sra_download=5" in served.log.read_text()
+    assert served.ended(served.start_run("sync-profile"))["type"] == "COMPLETED"
+    assert served.states()["stopped"] == "complete"
