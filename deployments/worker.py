@@ -15,7 +15,7 @@ from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import FlowRunFilter, WorkPoolFilter
 from prefect.client.schemas.objects import FlowRun
-from prefect.states import Cancelling, Crashed
+from prefect.states import Cancelling, Crashed, State
 from prefect.workers.process import ProcessWorker
 
 _CANCEL_SECONDS = 60
@@ -65,5 +65,6 @@ def _cancel_runs(pool: str) -> None:
 def _end_lost_runs(pool: str) -> None:
     with suppress(httpx.HTTPError), get_client(sync_client=True) as client:
         for run in _unfinished(client, pool):
-            end_subflows(None, run, state := Crashed(message="The service ended while this run was at work."))
+            state: State = Crashed(message="The service ended while this run was at work.")
+            end_subflows(None, run, state)
             client.set_flow_run_state(run.id, state, force=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from metatrawl.errors import MetaTrawlError
 from metatrawl.flows.compare import compare_matrices
+from metatrawl.flows.forms import PathsForm
 from metatrawl.flows.matrix import build_matrices
 from metatrawl.flows.plan import Paths
 from metatrawl.flows.report import SamplesFailedError
@@ -21,7 +22,7 @@ _REMEMBERED_PATHS = Paths()
 @flow(name="sync-all")
 def sync_all(
     db: Path,
-    paths: Paths = _REMEMBERED_PATHS,
+    paths: PathsForm = _REMEMBERED_PATHS,
     matrix_dir: Path | None = None,
     compare_dir: Path | None = None,
     workflow_config: Path | None = None,

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from metatrawl.compare.settings import CompareSettings
 from metatrawl.config import load_config
+from metatrawl.flows.forms import CompareForm
 from metatrawl.flows.report import report_progress
 from metatrawl.flows.served import flow
 from metatrawl.flows.ui import show_genomes
@@ -18,7 +19,7 @@ def compare_matrices(
     db: Path,
     matrix_dir: Path | None = None,
     compare_dir: Path | None = None,
-    settings: CompareSettings = _REMEMBERED,
+    settings: CompareForm = _REMEMBERED,
     workflow_config: Path | None = None,
     threads: int | None = None,
     overwrite: bool = False,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from metatrawl.config import load_config
+from metatrawl.flows.forms import BuildForm
 from metatrawl.flows.report import report_progress
 from metatrawl.flows.served import flow
 from metatrawl.flows.ui import show_genomes
@@ -18,7 +19,7 @@ def build_matrices(
     db: Path,
     matrix_dir: Path | None = None,
     genomes: Sequence[str] = (),
-    settings: BuildSettings = _REMEMBERED,
+    settings: BuildForm = _REMEMBERED,
     workflow_config: Path | None = None,
     threads: int | None = None,
     overwrite: bool = False,

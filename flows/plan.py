@@ -25,23 +25,18 @@ _REFERENCE = ("reference_genome", "reference_stb", "reference_genome_genes")
 _GENOME_SOURCES = ("sylph_db", "accessions_dir", *_REFERENCE)
 
 
-def _path(description: str) -> Any:
-    """An optional path, with the text that Prefect's form shows for it."""
-    return field(default=None, metadata={"description": description})
-
-
 @dataclass(frozen=True)
 class Paths:
     """What is not given is as the project remembers it. The five that say where genomes come from go together."""
 
-    cache_dir: Path | None = _path("The shared genome cache.")
-    scratch_dir: Path | None = _path("For downloads.")
-    output_dir: Path | None = _path("For ZipStrain bundles.")
-    sylph_db: Path | None = _path("The sylph database from which each sample's genomes are picked.")
-    accessions_dir: Path | None = _path("Holds SAMPLE.accessions.txt files, which replace the screen.")
-    reference_genome: Path | None = _path("One FASTA file for all samples, in place of the screen.")
-    reference_stb: Path | None = _path("The reference's scaffold-to-genome table.")
-    reference_genome_genes: Path | None = _path("The reference's genes, as Prodigal's nucleotide FASTA.")
+    cache_dir: Path | None = None
+    scratch_dir: Path | None = None
+    output_dir: Path | None = None
+    sylph_db: Path | None = None
+    accessions_dir: Path | None = None
+    reference_genome: Path | None = None
+    reference_stb: Path | None = None
+    reference_genome_genes: Path | None = None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
-from prefect import Flow, task
+import prefect
 from prefect.cache_policies import NO_CACHE
 from prefect.exceptions import CancelledRun
 from prefect.states import Cancelled, State
@@ -18,6 +18,7 @@ from prefect.states import Cancelled, State
 from metatrawl.config import ProfileSettings
 from metatrawl.errors import MetaTrawlError, ToolError
 from metatrawl.files import file_name, locked
+from metatrawl.flows.forms import PathsForm, ProfileForm
 from metatrawl.flows.pipeline import Pipeline
 from metatrawl.flows.plan import STAGES, Paths, Plan, Setup, plan_sync, profiling_config, read_setup
 from metatrawl.flows.report import SamplesFailedError, SyncReport, report_progress
@@ -47,8 +48,8 @@ class _TakenError(MetaTrawlError):
 @flow(name="sync-profile")
 def sync_profile(
     db: Path,
-    paths: Paths = _REMEMBERED_PATHS,
-    profile: ProfileSettings = _REMEMBERED_SETTINGS,
+    paths: PathsForm = _REMEMBERED_PATHS,
+    profile: ProfileForm = _REMEMBERED_SETTINGS,
     workflow_config: Path | None = None,
     threads: int | None = None,
     reprofile: bool = False,
@@ -85,8 +86,8 @@ def sync_profile(
 def profile_sra(
     db: Path,
     samples: list[str],
-    paths: Paths = _REMEMBERED_PATHS,
-    profile: ProfileSettings = _REMEMBERED_SETTINGS,
+    paths: PathsForm = _REMEMBERED_PATHS,
+    profile: ProfileForm = _REMEMBERED_SETTINGS,
     workflow_config: Path | None = None,
     threads: int | None = None,
 ) -> SyncReport:
@@ -114,7 +115,7 @@ def profile_sra(
     return _unless_failed(report)
 
 
-@partial(Flow, name="profile-sample", flow_run_name="{sample_id}", validate_parameters=False, persist_result=False)
+@prefect.flow(name="profile-sample", flow_run_name="{sample_id}", validate_parameters=False, persist_result=False)
 def profile_sample(sample_id: str) -> MetaTrawlError | State | None:
     """One sample of a sync. Only its parent flow can call it. Returns why it was left out, if it was."""
     try:
@@ -129,7 +130,7 @@ def profile_sample(sample_id: str) -> MetaTrawlError | State | None:
 
 
 # Prefect numbers a flow's subflows without a lock, unless each is called from a task.
-@task(name="sample", task_run_name="{sample_id}", cache_policy=NO_CACHE, persist_result=False)
+@prefect.task(name="sample", task_run_name="{sample_id}", cache_policy=NO_CACHE, persist_result=False)
 def _call_subflow(sample_id: str) -> MetaTrawlError | None:
     try:
         return cast(MetaTrawlError | None, profile_sample(sample_id))

@@ -29,16 +29,16 @@ expect.set_options(timeout=60_000)
 @pytest.fixture
 def page(served, program):
     """Logged in, and unable to reach anything but the service."""
-    with sync_playwright() as playwright:
-        with playwright.chromium.launch(executable_path=program("chromium"), args=OFFLINE) as browser:
-            page = browser.new_page(viewport={"width": 1100, "height": 1000})
-            page.set_default_timeout(60_000)
-            page.route(lambda url: not url.startswith(f"{served.address}/"), lambda route: route.abort())
-            page.goto(served.address)
-            page.locator("input[type=password]").fill(served.password)
-            page.get_by_role("button", name="Login").click()
-            page.get_by_role("button", name="Logout").wait_for()  # leaving a page that still loads logs out
-            yield page
+    options = {"executable_path": program("chromium"), "args": OFFLINE}
+    with sync_playwright() as playwright, playwright.chromium.launch(**options) as browser:
+        page = browser.new_page(viewport={"width": 1100, "height": 1000})
+        page.set_default_timeout(60_000)
+        page.route(lambda url: not url.startswith(f"{served.address}/"), lambda route: route.abort())
+        page.goto(served.address)
+        page.locator("input[type=password]").fill(served.password)
+        page.get_by_role("button", name="Login").click()
+        page.get_by_role("button", name="Logout").wait_for()  # leaving a page that still loads logs out
+        yield page
 
 
 def keep(page, name):

@@ -33,7 +33,8 @@ def test_a_command_shows_its_run_in_the_service(served):
 def test_every_parameter_is_typed_and_described(served):
     for name in NAMES:
         schema = served.deployment(name)["parameter_openapi_schema"]
-        assert all(parameter["description"] for parameter in schema["properties"].values()), name
+        groups = [schema, *schema["definitions"].values()]
+        assert all(field["description"] for group in groups for field in group["properties"].values()), name
     wrong = {"parameters": {"threads": "many"}}
     assert served.api.post(f"/deployments/{served.deployment('compare')['id']}/create_flow_run", json=wrong).is_error
 

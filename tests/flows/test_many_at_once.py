@@ -53,9 +53,8 @@ def test_a_claim_holds_while_its_sync_lives_and_no_longer(project, metatrawl):
         try:
             eventually(children)
             project.add("b")
-            assert (
-                imported(second := metatrawl(*sync)) == ["b"] and "sample=a step=sample status=taken" in second.stderr
-            )
+            second = metatrawl(*sync)
+            assert imported(second) == ["b"] and "sample=a step=sample status=taken" in second.stderr
         finally:
             first.kill()
     assert imported(metatrawl(*sync)) == ["a"]
