@@ -59,5 +59,6 @@ def test_an_installed_copy_runs_the_demo(tmp_path, repository, source):
 
     assert run(python, "-c", "import metatrawl.tasks; print(metatrawl.tasks.__file__)").startswith(str(packages))
     assert [entry.name for entry in packages.iterdir() if entry.is_dir() and "-info" not in entry.name] == ["metatrawl"]
+    assert (packages / "metatrawl/deployments/prefect.yaml").read_text() == (ROOT / "prefect.yaml").read_text()
     assert "share" in run(environment / "bin/metatrawl", "demo", "study")
     assert list((tmp_path / "study/compares").glob("*.duckdb"))
