@@ -135,6 +135,8 @@ def export(db: Path, run_ids: tuple[str, ...], output_dir: Path, manifest: Path 
 
     project = Project.open(db)
     bundles = [Bundle.in_folder(output_dir, run_id) for run_id in dict.fromkeys(run_ids)]
+    if manifest and manifest.resolve() == project.path:
+        raise InputError(f"{manifest} is the project's database; name another manifest")
     for path in [manifest, *(path for bundle in bundles for path in bundle.paths)]:
         if path and path.exists() and not overwrite:
             raise InputError(f"{path} exists; pass --overwrite to replace it")

@@ -1,5 +1,6 @@
 """What a sync has to compare. Light: a file is opened only if it, or the project's samples, have changed."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, Literal
 from metatrawl.compare.database import read_state
 from metatrawl.compare.settings import CompareSettings, Method
 from metatrawl.errors import DamagedFileError, InputError
+from metatrawl.log import event
 from metatrawl.matrix.registry import Record, Registry, digest, read_records, stamp
 from metatrawl.matrix.selection import Roster
 from metatrawl.matrix.settings import Recipe
@@ -84,8 +86,13 @@ class ComparePlanner:
         """None for another genome than the one asked for, and for a database that has nothing to do with us."""
         if output.resolve() in (self._project.path, matrix.resolve()):
             raise InputError(f"{output} is an input of this command; write the comparison elsewhere")
+        if output.suffix.lower() in (".csv", ".tsv", ".parquet"):
+            raise InputError(f"{output} would be a DuckDB database; name it .duckdb. open_comparison gives tables.")
         key, version = self._project.portable(output), stamp(matrix)  # before it is read, in case it is replaced
         old = self.registry.records.get(key)
+        if old and not version and output.exists() and self._genome in (None, old.genome):
+            cause = f"{matrix} does not exist, so no pair is added and no setting is applied"
+            event(logging.WARNING, genome=old.genome, step="matrix-compare", status="warning", cause=cause)
         method = (Method(**old.settings) if old else self._default).updated(vars(self._settings))
         if old and self._genome in (None, old.genome) and not self._overwrite:
             record = replace(old, settings=method.as_dict())

@@ -85,14 +85,16 @@ class References:
         return None
 
     def _from_project(self, sample_id: str, name: str, seen: Reference, choices: _Choices) -> Genome:
-        earlier = [choices.of_sample[sample_id]] if sample_id in choices.of_sample else []
+        if (own := choices.of_sample.get(sample_id)) and _holds(self._store.reference(own[0]), seen):
+            return self._load(name, own)
         extensible = None
-        for ids in earlier + choices.stored:
+        for ids in choices.stored:
             reference = self._store.reference(ids[0])
             if _holds(reference, seen):
                 return self._load(name, ids)
-            if extensible is None and ids in choices.stored and reference.partial and _agrees(reference, seen):
+            if reference.partial and _agrees(reference, seen):
                 extensible = ids
+                break  # those after it are older, and there may be one for every sample
         genome = Genome(name, _extended(self._store.reference(extensible[0]) if extensible else None, seen))
         kept = self._keep(genome, extensible[0] if extensible else None)
         choices.stored = [kept, *(ids for ids in choices.stored if ids != extensible)]

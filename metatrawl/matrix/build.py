@@ -48,8 +48,9 @@ def _write(job: BuildJob, old: Matrix | None, threads: int, memory: int) -> Buil
     merged = merge_references(store, job.profiles, threads, _earlier_references(native))
     profiles = [profile for profile in job.profiles if profile.stored.reference_id in merged.ids]
     axis = lay_axis(store, profiles, merged, job.annotation)
-    if axis.genes is None and (asked := recipe.gene_range_dir or recipe.gene_range_table):
-        cause = f"{asked} has no genes of this genome, so none are compared"
+    if (asked := recipe.gene_range_dir or recipe.gene_range_table) and not (axis.genes and job.annotation.genes):
+        outcome = "those of the samples or the cache are used" if axis.genes else "none are compared"
+        cause = f"{asked} has no genes of this genome, so {outcome}"
         event(logging.WARNING, genome=job.genome, step="matrix-build", status="warning", cause=cause)
     header = _header(job, profiles, merged)
     kept = _reusable_rows(native, header, axis) if native and recipe.layout == "native" else {}

@@ -18,8 +18,8 @@ ANNOTATION_PATHS = ("bed_file", "stb_file", "gene_range_table", "bed_dir", "stb_
 
 
 def require_range(name: str, value: float | None, low: float, high: float = math.inf) -> None:
-    if value is not None and not low <= value <= high:
-        rule = f"at least {low}" if high == math.inf else f"from {low} to {high}"
+    if value is not None and not (low <= value <= high and math.isfinite(value)):
+        rule = f"a number of at least {low}" if high == math.inf else f"from {low} to {high}"
         raise InputError(f"{name} is {value!r}, but must be {rule}")
 
 

@@ -217,3 +217,10 @@ def test_the_manual_route(metatrawl, project, tmp_path):
     assert metatrawl("profiles", "remaining", *db).stdout == "SRR1\nSRR3\n"
     metatrawl("profiles", "remaining", *db, "-o", tmp_path / "left.csv")
     assert (tmp_path / "left.csv").read_bytes() == b"run_id\r\nSRR1\r\nSRR3\r\n"
+
+
+def test_an_export_never_replaces_the_project(metatrawl, project, tmp_path):
+    bring_in(project, make_bundle(tmp_path, "a", profile_rows(1)))
+    export = ("profiles", "export", "--db", project.path, "--run-id", "a", "--output-dir", tmp_path / "out")
+    metatrawl(*export, "--manifest", project.path, "--overwrite", code=1)
+    assert len(sample(project, "a").profile().collect())

@@ -221,3 +221,8 @@ def test_names_stay_text_and_inside_their_folders(cohort):
     cohort.compare("c'", "m'", min_overlap=0)
     (output,) = cohort.folder.glob("c'/*.duckdb")
     assert cohort.results("c'", output.stem) == naive_results(genome, samples)
+
+
+def test_a_misspelt_folder_of_genes_is_named_though_the_samples_have_genes(cohort, samples, log):
+    cohort.build(gene_range_dir=cohort.folder / "typo")
+    assert "typo has no genes of this genome" in log.text

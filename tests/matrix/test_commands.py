@@ -75,3 +75,12 @@ def test_a_stage_runs_in_its_environment_and_flags_beat_the_config(matrix, cohor
 )
 def test_mistakes_are_named(matrix, arguments, cause):
     assert cause in matrix(*arguments.split(), code=1).stderr
+
+
+def test_an_endless_memory_limit_and_a_misleading_file_name_are_refused(metatrawl, cohort, samples):
+    cohort.build()
+    compare = ("matrix", "compare", "--db", cohort.db, "--matrix-id", "g", "--output-file")
+    assert (
+        "must be a number" in metatrawl(*compare, cohort.folder / "c.duckdb", "--memory-limit-gb", "inf", code=1).stderr
+    )
+    assert "name it .duckdb" in metatrawl(*compare, cohort.folder / "c.csv", code=1).stderr

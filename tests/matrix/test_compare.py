@@ -174,3 +174,13 @@ def test_what_the_matrix_cannot_give_is_refused_and_only_stale_results_go(
     assert cohort.compare(**settings) == {"failed": 1}
     assert remedy in log.text
     assert cohort.results() == naive_results(genome, {name: samples[name] for name in ("S2", "S3", "S4")})
+
+
+def test_a_comparison_without_its_matrix_does_not_pass_for_up_to_date(cohort, samples, log):
+    cohort.build()
+    cohort.compare()
+    (cohort.folder / "m/g.h5").unlink()
+    for _ in range(2):
+        log.clear()
+        cohort.compare(ani_method="conani")
+        assert "no setting is applied" in log.text
