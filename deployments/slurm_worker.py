@@ -14,6 +14,7 @@ import metatrawl.tasks  # noqa: F401 (turns telemetry off before Prefect is impo
 # isort: split
 from anyio.abc import TaskStatus
 from prefect.client.schemas.objects import FlowRun
+from prefect.settings import temporary_settings
 from prefect.workers.base import BaseJobConfiguration, BaseWorker, BaseWorkerResult
 from pydantic import Field
 
@@ -82,6 +83,12 @@ class SlurmWorker(BaseWorker):
             # Before Prefect does, which would explain the crash by an exit code.
             await self._propose_crashed_state(flow_run, f"Slurm job {job.id} {ending}")
         return SlurmWorkerResult(identifier=job.id, status_code=int(failed))
+
+    async def _setup_cancellation_observer(self) -> None:
+        """Prefect leaves this off by default, and a cancelled run would then keep its place in the queue."""
+        setting: Any = "worker.enable_cancellation"
+        with temporary_settings({setting: True}):
+            await super()._setup_cancellation_observer()
 
     async def kill_infrastructure(
         self, infrastructure_pid: str, configuration: SlurmJobConfiguration, grace_seconds: int = 30

@@ -46,14 +46,13 @@ class Cluster:
         """Refuse settings that the scheduler refuses, before any work is done that would be lost to them."""
         request = _request(["true"], stage, settings, settings.threads or 1, 0)
         try:
-            with TemporaryDirectory() as folder, suppress(ToolError):  # it may be back in time for the first job
+            with TemporaryDirectory() as folder:
                 SCHEDULERS[settings.execution].submit("metatrawl", Path(folder), request, trial=True)
-        except InputError as error:
-            raise InputError(f"[stages.{stage}.{settings.execution}]: {error}") from None
+        except MetaTrawlError as error:
+            raise InputError(f'[stages.{stage}] has execution = "{settings.execution}", but: {error}') from None
 
     def run(self, work: Work[Result], label: str, settings: StageSettings, threads: int, memory_gb: float) -> Result:
         """`memory_gb` is an estimate, which the stage's own setting replaces."""
-        self.cancel_abandoned()  # this may be a sample that another run had until it died
         batch, parent = self._batch(settings.execution)
         with TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
             job: Job[Result] = Job(Path(folder))
@@ -128,7 +127,8 @@ def _result(job: Job[Result], ending: Ending, title: str) -> Result:
         time.sleep(0.5)
     if not job.has_outcome:
         how = "ended without writing its outcome" if ending.cause is Cause.COMPLETED else ending
-        raise ToolError(f"{title} {how}. {end_of(job.log) if job.log.exists() else ''}".strip())
+        hint = f"It left no log: do the nodes share {job.folder.parents[1]}?" if ending.cause is Cause.FAILED else ""
+        raise ToolError(f"{title} {how}. {end_of(job.log) if job.log.exists() else hint}".strip())
     try:
         return job.result()
     except ToolError as error:

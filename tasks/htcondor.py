@@ -82,7 +82,8 @@ def _description(name: str, request: Request) -> str:
     if request.memory_gb:
         commands["request_memory"] = math.ceil(request.memory_gb * 1024)
     if request.minutes:
-        commands["allowed_execute_duration"] = math.ceil(request.minutes * 60)
+        # Not allowed_execute_duration, which HTCondor 23 leaves unenforced in jobs like ours.
+        commands["allowed_job_duration"] = math.ceil(request.minutes * 60)
     for key, value in request.options.items():
         if not re.fullmatch(r"\+?[\w.]+", key) or re.search(r"[\r\n]|\\\s*$", str(value)):
             raise InputError(f"{key!r} is not a submit command with a value of one line")

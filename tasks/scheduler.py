@@ -12,7 +12,7 @@ from typing import Protocol
 from metatrawl.errors import InputError, ToolError
 
 SCRIPT, LOG = "job.sh", "log"
-"""In a job's folder. Schedulers get these bare names, because each gives some characters of a path a meaning."""
+"""In a job's folder. Its path is never given to a scheduler, as each takes some characters for patterns."""
 
 _ANSWER_SECONDS = 300
 

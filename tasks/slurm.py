@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import shlex
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
@@ -30,8 +31,10 @@ class Slurm:
     title = "Slurm"
 
     def submit(self, name: str, folder: Path, request: Request, *, trial: bool = False) -> str:
-        (folder / SCRIPT).write_text("#!/bin/sh\n" + request.script_body)
-        ours = {"job-name": name, "comment": request.label, "chdir": ".", "output": LOG, "error": LOG, "export": "ALL"}
+        # The script opens the log, because Slurm would fill in any %j in the folder's name.
+        log = shlex.quote(str(folder.absolute() / LOG))
+        (folder / SCRIPT).write_text(f"#!/bin/sh\nexec >{log} 2>&1\n{request.script_body}")
+        ours = {"job-name": name, "comment": request.label, "output": os.devnull, "export": "ALL"}
         # The last of two options wins. A requeued job would run again unseen, beyond the configured retries.
         command = ["sbatch", *_resources(request), *_flags(ours), "--no-requeue", "--parsable"]
         try:

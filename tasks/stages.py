@@ -127,6 +127,8 @@ class StageRunner:
         `memory` is the bytes that the work is thought to need, for a cluster job's request.
         """
         retries, attempts = self._retries(stage), count(1)
+        if self._cluster:
+            self._cluster.cancel_abandoned()  # this may be a sample that another run had until it died
 
         def attempt() -> Result:
             try:

@@ -48,7 +48,7 @@ def running(project, execution, starts, log, asks=None, **settings):
     with ThreadPoolExecutor() as pool, runner(project, execution, asks, **settings) as stages:
         outcome = pool.submit(stages.run, "alignment", partial(stage_examples.wait_at_first, starts), name=AWKWARD)
         eventually(lambda: outcome.done() or (starts.exists() and submitted(log.text)))
-        assert not outcome.done(), outcome.result()
+        assert not outcome.done(), outcome.result(60)
         yield submitted(log.text)[0], outcome
 
 
@@ -110,7 +110,7 @@ def test_a_job_that_someone_cancels_is_reported(execution, project, starts, log)
     with running(project, execution, starts, log) as (job, outcome):
         client("scancel" if execution == "slurm" else "condor_rm", job)
         with pytest.raises(ToolError, match=f"job {job} was cancelled"):
-            outcome.result()
+            outcome.result(60)
 
 
 def test_a_pre_empted_job_is_retried_by_us_and_not_by_its_scheduler(execution, project, starts, log):
@@ -120,7 +120,7 @@ def test_a_pre_empted_job_is_retried_by_us_and_not_by_its_scheduler(execution, p
             client("sbatch", "--partition=compute", "--cpus-per-task=129", "--output=/dev/null", "--wrap=true")
         else:
             client("condor_vacate_job", job)
-        assert outcome.result() == []
+        assert outcome.result(60) == []
     assert f"job {job} was pre-empted" in log.text and "status=retry" in log.text
     assert len(starts.read_text().split()) == len(submitted(log.text)) == 2
 
@@ -130,7 +130,7 @@ def test_a_job_that_runs_out_of_time_is_reported(execution, project, starts, log
         if execution == "slurm":  # whose shortest limit is a minute
             client("scontrol", "update", f"JobId={job}", "EndTime=now+1")
         with pytest.raises(ToolError, match=f"job {job} reached its time limit"):
-            outcome.result()
+            outcome.result(60)
     assert not is_queued(execution, job)
 
 
@@ -154,7 +154,7 @@ def test_states_that_need_control_groups_or_more_nodes_are_read_as_documented():
 @pytest.mark.parametrize(
     ("execution", "asks", "message"),
     [
-        ("slurm", {"partition": "nowhere"}, r"\[stages.alignment.slurm\]: .*invalid partition"),
+        ("slurm", {"partition": "nowhere"}, r"\[stages.alignment\] .*invalid partition"),
         ("slurm", {"extra": {"no-such": "1"}}, "unrecognized option"),
         ("slurm", {"extra": {"array": "1-3"}}, "--array cannot be used"),
         ("slurm", {"memory_gb": 9000}, "can not be satisfied"),

@@ -51,6 +51,10 @@ def test_extra_options_may_be_numbers_and_switches(config_file):
     assert slurm.options == {"nice": "1", "exclusive": True}
 
 
+def test_the_cluster_example_loads():
+    assert load_config(EXAMPLE.with_name("cluster.toml")).stages.matrix_compare.cluster.minutes == 720
+
+
 def test_the_example_sets_every_stage_and_runs_locally():
     stages = load_config(EXAMPLE).stages
     assert all(stage.workers and stage.execution == "local" for stage in vars(stages).values())
