@@ -5,6 +5,7 @@ import os
 import secrets
 import shlex
 import sys
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,10 @@ from typing import Any
 import metatrawl.tasks  # noqa: F401 (turns telemetry off before Prefect is imported)
 
 # isort: split
+import httpx
 from anyio.abc import TaskStatus
 from prefect.client.schemas.objects import FlowRun
-from prefect.settings import temporary_settings
+from prefect.settings import get_current_settings
 from prefect.workers.base import BaseJobConfiguration, BaseWorker, BaseWorkerResult
 from pydantic import Field
 
@@ -77,21 +79,24 @@ class SlurmWorker(BaseWorker):
         log.info("Submitted Slurm job %s, which writes to %s", job.id, folder / LOG)
         if task_status:
             task_status.started(job.id)
-        ending = await asyncio.wrap_future(job.ending)
+        await self._watch_until_started(flow_run, ended := asyncio.wrap_future(job.ending))
+        ending = await ended
         if failed := ending.cause is not Cause.COMPLETED:
             log.error("Slurm job %s %s", job.id, ending)
             # Before Prefect does, which would explain the crash by an exit code.
             await self._propose_crashed_state(flow_run, f"Slurm job {job.id} {ending}")
         return SlurmWorkerResult(identifier=job.id, status_code=int(failed))
 
-    async def _setup_cancellation_observer(self) -> None:
-        """Prefect leaves this off by default, and a cancelled run would then keep its place in the queue."""
-        setting: Any = "worker.enable_cancellation"
-        with temporary_settings({setting: True}):
-            await super()._setup_cancellation_observer()
+    async def _watch_until_started(self, flow_run: FlowRun, ended: asyncio.Future) -> None:
+        """Prefect's worker stops listening for Cancel once a run is submitted, and the run begins to when it starts."""
+        while not flow_run.start_time and not ended.done():
+            await asyncio.wait([ended], timeout=get_current_settings().worker.query_seconds)
+            with suppress(httpx.HTTPError):  # the server may be restarting
+                flow_run = await self.client.read_flow_run(flow_run.id)
+                if flow_run.state and (flow_run.state.is_cancelling() or flow_run.state.is_cancelled()):
+                    await self._cancel_run(flow_run.id)
 
     async def kill_infrastructure(
         self, infrastructure_pid: str, configuration: SlurmJobConfiguration, grace_seconds: int = 30
     ) -> None:
-        """For a run that is cancelled in the queue. One that has started hears of it itself, and ends its job."""
         await asyncio.to_thread(self._batch.scheduler.cancel, [infrastructure_pid])

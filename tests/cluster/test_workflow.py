@@ -65,7 +65,7 @@ def test_every_stage_of_a_sample_is_a_job(execution, everywhere, sync, metatrawl
     engine = "bowtie2" if execution == "slurm" else "triage"
     (tmp_path / "workflow.toml").write_text(everywhere + f"[profile]\nalignment_engine = '{engine}'")
     expected = [stage for stage in STAGES[:8] if engine == "bowtie2" or stage != "bowtie_build"]
-    assert [job.split()[0] for job in jobs(metatrawl(*sync))] == expected
+    assert [job.split()[0] for job in jobs(metatrawl(*sync))] == ["sra_download", *expected]  # and the look-up
     assert coverage(tmp_path) > 30 and not list((tmp_path / "scratch").iterdir())
 
 
@@ -79,6 +79,7 @@ def test_the_template_of_the_specification_runs_as_written(daemons, shared, sync
 def test_an_interrupt_cancels_the_jobs_of_a_sync(daemons, sync, tmp_path):
     (tmp_path / "workflow.toml").write_text("[stages.sra_download]\nexecution = 'slurm'\nslurm.extra.hold = true")
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "process_group": 0}
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
     with subprocess.Popen([sys.executable, "-m", "metatrawl", *sync], **options) as command:
         (job,) = next(filter(None, map(submitted, command.stdout)))
         assert is_queued("slurm", job)
