@@ -25,10 +25,9 @@ _BYTES_PER_CELL = {"bitmask": 40, "counts": 100}
 
 
 def build_matrix(job: BuildJob, threads: int, memory: int) -> Built:
-    has_old = job.path.exists() and not job.overwrite
     with (
         locked(job.store / "locks" / f"matrix-{digest(job.path)}"),
-        open_matrix(job.path, job.genome) if has_old else nullcontext() as old,
+        open_matrix(job.path, job.genome) if job.path.exists() and not job.overwrite else nullcontext() as old,
     ):
         if old and not (old.header.synced and old.header.genome == job.genome):
             raise InputError(
