@@ -7,6 +7,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -134,6 +135,30 @@ def test_a_job_that_runs_out_of_time_is_reported(execution, project, starts, log
     assert not is_queued(execution, job)
 
 
+def test_lost_answers_neither_fail_a_job_nor_leave_a_second_one(daemons, project, log, monkeypatch):
+    scheduler, strays, missed = cluster.SCHEDULERS["slurm"], [], []
+    submit, poll = scheduler.submit, scheduler.poll
+
+    def submit_unheard(name, folder, request):
+        if strays:
+            return submit(name, folder, request)
+        strays.append(submit(name, folder, replace(request, options={"hold": True})))
+        raise ToolError("sbatch failed: Socket timed out")
+
+    def poll_unheard(name):
+        if missed:
+            return poll(name)
+        missed.append(name)
+        raise ToolError("squeue failed: Socket timed out")
+
+    with runner(project, "slurm", retries=1) as stages:
+        monkeypatch.setattr(scheduler, "submit", submit_unheard)
+        monkeypatch.setattr(scheduler, "poll", poll_unheard)
+        assert stages.run("alignment", partial(stage_examples.describe, "A"), name="a")[2] == 8
+        eventually(lambda: not is_queued("slurm", strays[0]))
+    assert len(submitted(log.text)) == 1 and "step=poll status=warning" in log.text
+
+
 def test_states_that_need_control_groups_or_more_nodes_are_read_as_documented():
     """The test daemons cannot make these. They are from squeue(1) and HTCondor's table of hold reason codes."""
     listing = "1 OUT_OF_MEMORY 253\n2 NODE_FAIL 0\n3 COMPLETING 0\n4 CONFIGURING 0\n5 SUSPENDED 0\n6 FAILED 3:0\n"
@@ -157,7 +182,7 @@ def test_states_that_need_control_groups_or_more_nodes_are_read_as_documented():
         ("slurm", {"partition": "nowhere"}, r"\[stages.alignment\] .*invalid partition"),
         ("slurm", {"extra": {"no-such": "1"}}, "unrecognized option"),
         ("slurm", {"extra": {"array": "1-3"}}, "--array cannot be used"),
-        ("slurm", {"memory_gb": 9000}, "can not be satisfied"),
+        ("slurm", {"memory_gb": 9000}, "configuration is not available"),
         ("htcondor", {"extra": {"requirements": "a b"}}, "Parse error"),
         ("htcondor", {"extra": {"priority": "1\nqueue"}}, "value of one line"),
     ],
