@@ -16,7 +16,8 @@ definitions:
     work_pool:
       name: metatrawl
       job_variables:
-        env: # threads then share freed memory, as they do under the command line
+        env: # as under the command line: patience with a busy server, and threads that share freed memory
+          PREFECT_CLIENT_MAX_RETRIES: "8"
           MALLOC_ARENA_MAX: "2"
           ARROW_DEFAULT_MEMORY_POOL: system
 
