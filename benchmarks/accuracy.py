@@ -18,6 +18,9 @@ from metatrawl.tasks.shell import Shell
 
 ENGINES = ("bowtie2", "minimap2", "triage")
 BASES_PER_DRIFT = 1000
+STRAIN_BASES = {5: 20_000_000, 15: 6_666_666, 50: 1_000_000, 300: 200_000}
+"""At most so much of the strains is sequenced at each depth, because bowtie2 is slow."""
+RELATIVE_BASES = 1_000_000
 
 
 @dataclass
@@ -56,9 +59,7 @@ class Study:
 
     def sequence(self, name, rng, *parts):
         """Reads of (sequences, depth) parts. Files are kept, so a rerun with the same seed finds them."""
-        paths = tuple(
-            self.bench.work / f"{name}-{self.bench.args.seed}-{self.bench.args.bases}_{n}.fq.gz" for n in "12"
-        )
+        paths = tuple(self.bench.work / f"{name}-{self.bench.args.seed}_{n}.fq.gz" for n in "12")
         rng = rng.spawn(1)[0]
         if not paths[1].exists():
             pairs = [(codes, int(depth * len(codes) / 300)) for sequences, depth in parts for codes in sequences]
@@ -68,7 +69,7 @@ class Study:
         return ReadFiles((paths,))
 
     def counts(self, reads, engine, reference=None):
-        """Error-filtered A, C, G and T of all genomes, and how many cells have any raw count."""
+        """Error-filtered A, C, G and T of all genomes, and how many cells have any raw count. bowtie2's are kept."""
         reference, store = reference or self.reference, Store(self.store)
         index = IndexSpec(reference, engine, self.bench.work / "index")
         spec = CountSpec("sample", reads, index, ReadFilters(), self.bench.work / "scratch")
@@ -94,13 +95,13 @@ class Study:
 def same_strain_and_drift(study, rng):
     titles = "Depth", "Engine", "Mb compared", "Of bowtie2's", "False differences", "Per Mb", "Drift recall"
     header(*titles)
-    for depth in study.bench.args.depths:
-        strains = study.strains(rng, study.bench.args.bases // depth)
+    for depth, bases in STRAIN_BASES.items():
+        strains = study.strains(rng, bases)
         planted = [len(codes) // BASES_PER_DRIFT for codes in strains]
         drifted = [study.genomes.mutate(codes, count, rng) for codes, count in zip(strains, planted, strict=True)]
         samples = {"first": strains, "again": strains, "drifted": drifted}
         reads = [study.sequence(f"{name}{depth}", rng, (sequences, depth)) for name, sequences in samples.items()]
-        for engine in study.bench.args.engines:
+        for engine in ENGINES:
             first, again, later = (study.counts(files, engine)[0] for files in reads)
             same = compare(first, again)
             if engine == "bowtie2":
@@ -113,13 +114,13 @@ def same_strain_and_drift(study, rng):
 
 def absent_relative(study, rng):
     """A relative at 90% of the reference and 30x: alone, and beside the true strain at 10x."""
-    strains = study.strains(rng, study.bench.args.bases // 50)
+    strains = study.strains(rng, RELATIVE_BASES)
     relatives = [study.genomes.mutate(codes, len(codes) // 10, rng) for codes in strains]
     alone = study.sequence("relative", rng, (relatives, 30))
     mixed = study.sequence("mixed", rng, (relatives, 30), (strains, 10))
     pure = study.sequence("pure", rng, (strains, 10))
     header("Engine", "Alone: breadth", "Alone: positions at 5x", "Mixed: popANI differences", "conANI differences")
-    for engine in study.bench.args.engines:
+    for engine in ENGINES:
         counts, covered = study.counts(alone, engine)
         found = compare(study.counts(mixed, engine)[0], study.counts(pure, engine)[0])
         called = np.count_nonzero(counts.sum(axis=1) >= MIN_COV)
@@ -143,7 +144,7 @@ def real_reads(study):
     disagreements = []
     for name, reference, reads in real_samples(study):
         standard = study.counts(reads, "bowtie2", reference)[0]
-        for engine in study.bench.args.engines[1:]:
+        for engine in ENGINES[1:]:
             counts, cells = study.counts(reads, engine, reference)[0], []
             for found in (compare(standard, counts, 1), compare(standard, counts)):
                 agreement = f"{1 - found.consensus / found.positions:.4%}" if found.positions else ""
@@ -160,10 +161,7 @@ def real_reads(study):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--depths", type=int, nargs="+", default=[5, 15, 50, 300])
-    parser.add_argument("--bases", type=int, default=150_000_000, help="at most this many in a simulated sample")
-    parser.add_argument("--engines", nargs="+", default=ENGINES, choices=ENGINES, help="bowtie2 comes first")
+    parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--parts", nargs="+", default=["strains", "relative", "real"])
     logging.disable(logging.WARNING)
     study = Study(Bench(parser))

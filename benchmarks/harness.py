@@ -66,8 +66,9 @@ class Bench:
         self.args = parser.parse_args()
         self.work = self.args.work.resolve()
         self.work.mkdir(parents=True, exist_ok=True)
-        # These settings hold back a current BLAS, and with it upstream's fastest kernel.
-        self.env = {k: v for k, v in os.environ.items() if not k.startswith(("OPENBLAS_", "PREFECT_API_"))}
+        # These would hold back a current BLAS, and with it upstream's fastest kernel, or make Python start slowly.
+        unwanted = "OPENBLAS_", "PREFECT_API_", "PYTHONDONTWRITEBYTECODE"
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
         self.env |= {"PYTHONSAFEPATH": "1", "DO_NOT_TRACK": "1"}
 
     def ours(self, *arguments, program="metatrawl", cwd=None):
