@@ -78,8 +78,9 @@ def test_cancelling_a_queued_run_ends_its_job(pool, tmp_path):
 
 
 def test_cancelling_a_started_run_ends_its_job_and_those_of_its_stages(pool, tmp_path):
-    stage = '{"execution": "slurm", "slurm": {"account": "of-the-stage", "extra": {"hold": true}}}'
-    job = (run := Run(pool, tmp_path, env={"METATRAWL_STAGES__MATRIX_BUILD": stage})).job()
+    stage = {"EXECUTION": "slurm", "SLURM__ACCOUNT": "of-the-stage", "SLURM__EXTRA__BEGIN": "now+1hour"}
+    env = {f"METATRAWL_STAGES__MATRIX_BUILD__{key}": value for key, value in stage.items()}
+    job = (run := Run(pool, tmp_path, env=env)).job()
     stage_job = eventually(lambda: client("squeue", "--noheader", "--account=of-the-stage", "--format=%i").strip())
     run.cancel()
     assert run.ended().startswith("CANCELLED")
