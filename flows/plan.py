@@ -184,7 +184,7 @@ def reference_id(genomes: Iterable[tuple[str, str, str | None]], decoy_id: str |
 
 def _asked(project: Project, given: Paths, config: WorkflowConfig, known: Mapping[str, Any]) -> dict[str, Any]:
     """What this command says, as the project remembers it."""
-    config.stages.require_local(STAGES)
+    config.stages.require_clients(STAGES)
     paths = {name: Path(path).expanduser() for name, path in vars(given).items() if path is not None}
     sources = [name for name in _GENOME_SOURCES if name in paths]
     for name in sources:

@@ -115,7 +115,7 @@ class Stages:
     def __getitem__(self, stage: str) -> StageSettings:
         return getattr(self, stage)
 
-    def require_local(self, stages: Iterable[str]) -> None:
+    def require_clients(self, stages: Iterable[str]) -> None:
         """Refuse stages whose scheduler has no client on this machine."""
         for stage in stages:
             if (program := _SUBMITTERS.get(execution := self[stage].execution)) and not shutil.which(program):

@@ -67,7 +67,7 @@ class StageRunner:
     """The stages of one run. Leaving its block stops whatever still waits, and ends its programs and jobs."""
 
     def __init__(self, config: WorkflowConfig, stages: Sequence[str], job_folder: Path | None = None) -> None:
-        config.stages.require_local(stages)
+        config.stages.require_clients(stages)
         cores = usable_cores()
         self.threads = config.threads or cores
         self._settings, self._job_folder = config.stages, job_folder

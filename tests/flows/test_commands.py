@@ -64,8 +64,8 @@ def test_a_dry_run_gives_sizes_and_changes_nothing(metatrawl, project, sync, arc
     assert (project.path.read_bytes(), sorted(tmp_path.rglob("*"))) == before and not archive.seen("file")
 
 
-def test_a_cluster_stage_is_refused_up_front(metatrawl, sync):
-    done = metatrawl(*sync, code=1, env={"METATRAWL_STAGES__ALIGNMENT__EXECUTION": "slurm"})
+def test_a_cluster_stage_without_its_scheduler_is_refused_up_front(metatrawl, sync):
+    done = metatrawl(*sync, code=1, env={"METATRAWL_STAGES__ALIGNMENT__EXECUTION": "slurm", "PATH": ""})
     assert done.stderr.startswith('Error: [stages.alignment] has execution = "slurm"')
 
 

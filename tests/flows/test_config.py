@@ -33,9 +33,9 @@ def test_a_cluster_stage_needs_its_scheduler_and_gets_enough_samples(config_file
     config = load_config(config_file("[stages.alignment]\nexecution = 'htcondor'\nworkers = 100"))
     assert config.sample_workers == 104
     monkeypatch.setenv("PATH", str(tmp_path))
-    config.stages.require_local(["matrix_build"])
+    config.stages.require_clients(["matrix_build"])
     with pytest.raises(InputError, match=r'stages.alignment\] has execution = "htcondor", but condor_submit is not'):
-        config.stages.require_local(["sylph", "alignment"])
+        config.stages.require_clients(["sylph", "alignment"])
 
 
 @pytest.mark.parametrize(
