@@ -46,6 +46,7 @@ class Pipeline:
         # A sample keeps its index from the build to the end of its alignment, so by default none is built ahead.
         self._mapping = runner.budget(runner.workers("alignment") + (setup.config.stages.bowtie_build.workers or 0))
         self._screen: Screen | None = None
+        self._sylph_db_id = setup.sylph_db_id()
         self._fixed: IndexSpec | None = None
         self._fixed_index: list[object] | None = None
         self._building_fixed = threading.Lock()
@@ -83,7 +84,8 @@ class Pipeline:
                 memory = memory_needed(index.reference, index.engine, 0).counts + _BASE_MEMORY
                 profile = self.runner.run("profile", work, name=name, memory=memory)
                 details["genomes"] = len(profile.file.genomes)
-            made_with = {"reference": self.reference_content["id"]} if self._fixed else {}
+            sources = {"reference": self.reference_content.get("id"), "sylph_db": self._sylph_db_id}
+            made_with = {name: source for name, source in sources.items() if source}
             provenance = replace(profile.provenance, settings=profile.provenance.settings | made_with)
             yield replace(profile, provenance=provenance, sylph_abundance=abundance_table(hits))
 

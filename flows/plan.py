@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from metatrawl.config import ProfileSettings, Stages, WorkflowConfig, load_config, overridden
 from metatrawl.errors import InputError
+from metatrawl.files import checksum_of_ends
 from metatrawl.log import event
 from metatrawl.profile.restate import outdated_samples
 from metatrawl.project.catalog import Connection, Project, remember, remembered
@@ -91,6 +92,10 @@ class Setup:
     def sample_workers(self) -> int:
         """By default, enough to keep the downloads and the threads busy together."""
         return self.config.sample_workers or 4 + self.threads // 2
+
+    def sylph_db_id(self) -> str | None:
+        database = self.sylph_db
+        return f"{database.stat().st_size}-{checksum_of_ends(database)}" if database and database.exists() else None
 
     def require_genomes(self) -> None:
         if not (self.reference or self.sylph_db or self.accessions_dir):
@@ -242,4 +247,6 @@ def _differences(engine: str, settings: Mapping[str, Any], setup: Setup, content
         differs.append("alignment_engine")
     if (content_id or (from_reads and setup.sylph_db)) and settings.get("reference") != content_id:
         differs.append("reference")
+    if "sylph_db" in settings and setup.sylph_db_id() not in (None, settings["sylph_db"]):
+        differs.append("sylph_db")
     return differs

@@ -75,7 +75,7 @@ class Scratch:
             for number in count():
                 folder = self.root / (file_name(name) + (f".{number}" if number else ""))
                 with suppress(FileExistsError, BlockingIOError):
-                    folder.mkdir(exist_ok=(folder / _MARKER).exists())
+                    folder.mkdir(exist_ok=os.access(folder / _MARKER, os.W_OK))
                     held.enter_context(locked(folder / _MARKER, wait=False))
                     break
             (folder / _MARKER).write_text(json.dumps([self._project, sample_id]))

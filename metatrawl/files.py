@@ -2,10 +2,13 @@
 
 import fcntl
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
+
+_END_BYTES = 1 << 14
 
 
 @contextmanager
@@ -42,3 +45,11 @@ def file_name(name: str) -> str:
     """A sample's or genome's name as one visible path component. `urllib.parse.unquote` reverses it."""
     quoted = quote(name, safe="")
     return "%2E" + quoted[1:] if quoted.startswith(".") else quoted
+
+
+def checksum_of_ends(path: Path) -> int:
+    """With its size, this tells a large file from another cheaply. Unlike a time stamp, it survives a copy."""
+    with path.open("rb") as file:
+        head = file.read(_END_BYTES)
+        file.seek(max(0, path.stat().st_size - _END_BYTES))
+        return zlib.crc32(head + file.read(_END_BYTES))

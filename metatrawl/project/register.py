@@ -3,7 +3,6 @@
 import json
 import logging
 import time
-import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -12,7 +11,7 @@ from typing import Any
 
 from metatrawl.archives.runs import RUN, RunRecord, usable_runs
 from metatrawl.errors import InputError, UnsupportedReadsError
-from metatrawl.files import file_name
+from metatrawl.files import checksum_of_ends, file_name
 from metatrawl.log import event
 from metatrawl.project.catalog import Connection, Project
 from metatrawl.project.states import outcome
@@ -24,7 +23,6 @@ NewSource = Sequence[RunRecord] | ReadFiles | AlignmentFile
 NAMES = """(SELECT unnest(from_json($names, '["VARCHAR"]')))"""
 
 _LONGEST_NAME = 200  # as a file name, which leaves room for endings within the usual 255
-_END_BYTES = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -103,21 +101,13 @@ def _as_inputs(project: Project, source: NewSource) -> list[_Input]:
     def files(**paths: Path) -> _Input:
         named: dict[str, Any] = {column: project.portable(path) for column, path in paths.items()}
         sizes = [path.stat().st_size for path in paths.values()]
-        return _Input(**named, sizes=sizes, checksums=list(map(_checksum_of_ends, paths.values(), sizes)))
+        return _Input(**named, sizes=sizes, checksums=list(map(checksum_of_ends, paths.values())))
 
     if isinstance(source, AlignmentFile):
         return [files(alignment=source.path)]
     if isinstance(source, ReadFiles):
         return [files(read_1=one, read_2=two) for one, two in source.pairs] + [files(read_1=p) for p in source.singles]
     return [_Input(run.accession, run.platform, run.strategy, run.library_source) for run in source]
-
-
-def _checksum_of_ends(path: Path, size: int) -> int:
-    """Other reads of the same number and length have the same size. Unlike a time stamp, this survives a copy."""
-    with path.open("rb") as file:
-        head = file.read(_END_BYTES)
-        file.seek(max(0, size - _END_BYTES))
-        return zlib.crc32(head + file.read(_END_BYTES))
 
 
 def _merge(new: list[_Input], old: list[_Input], keep_runs: bool) -> list[_Input]:
