@@ -120,12 +120,15 @@ def cpu_once_idle(tree):
 
 
 def served_errors(api, server_log):
-    """Flow and task runs that did not complete, warnings that any run logged, and the server's own errors."""
+    """Flow and task runs that did not complete, warnings that any run logged, and the server's own."""
     unfinished = {"state": {"type": {"any_": ["PENDING", "RUNNING", "FAILED", "CRASHED", "CANCELLED"]}}}
-    counts = (api.post(f"/{kind}/count", json={kind: unfinished}) for kind in ("flow_runs", "task_runs"))
-    runs = sum(count.raise_for_status().json() for count in counts)
-    warnings = api.post("/logs/filter", json={"logs": {"level": {"ge_": 30}}}).raise_for_status().json()
-    return runs + len(warnings) + server_log.read_text().count("| ERROR")
+    errors = {
+        kind: api.post(f"/{kind}/count", json={kind: unfinished}).raise_for_status().json()
+        for kind in ("flow_runs", "task_runs")
+    }
+    errors["warnings"] = len(api.post("/logs/filter", json={"logs": {"level": {"ge_": 30}}}).raise_for_status().json())
+    errors["server"] = sum(map(server_log.read_text().count, ("| WARNING", "| ERROR")))
+    return ", ".join(f"{count} {kind}" for kind, count in errors.items() if count) or 0
 
 
 def main():
