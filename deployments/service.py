@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import Popen
 
 from metatrawl.errors import InputError, ToolError
 from metatrawl.files import locked
@@ -37,8 +38,8 @@ class Service:
         return self.folder / "client.sh"
 
     @contextmanager
-    def server(self, port: int) -> Iterator[str]:
-        """Yield the address once the server answers. Enter it before Prefect is imported, which then is its client."""
+    def server(self, port: int) -> Iterator[tuple[str, Popen]]:
+        """Yield its address and process once it answers. Enter before importing Prefect, which then is its client."""
         self.folder.mkdir(mode=0o700, exist_ok=True)
         self.folder.chmod(0o700)  # a copy may have lost it
         with ExitStack() as held:
@@ -50,7 +51,7 @@ class Service:
             with _listener(port) as listener:
                 address = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
                 options = {"cwd": self.folder, "stdout": log, "stderr": log}
-                held.enter_context(server_process("full_server", listener, password, **options))
+                process = held.enter_context(server_process("full_server", listener, password, **options))
             self._become_client(address, password)
             self._wait_for(address)
             held.callback(self.client_file.unlink, missing_ok=True)
@@ -59,7 +60,7 @@ class Service:
                 f'export PREFECT_API_AUTH_STRING="$(cat {shlex.quote(str(self.password_file))})"\n'
                 f'export no_proxy="${{no_proxy:-${{NO_PROXY:-localhost}}}},{LOOPBACK}"\n'
             )
-            yield address
+            yield address, process
 
     def _password(self) -> str:
         self.password_file.touch(mode=0o600)

@@ -4,6 +4,7 @@ import asyncio
 import signal
 import time
 from contextlib import suppress
+from subprocess import Popen
 
 import httpx
 
@@ -21,21 +22,24 @@ from prefect.workers.process import ProcessWorker
 _CANCEL_SECONDS = 60
 
 
-def work(pool: str) -> None:
+def work(pool: str, server: Popen) -> None:
     """Run the pool's flow runs as child processes, until Ctrl-C, SIGTERM or a hang-up cancels them."""
     _end_lost_runs(pool)
-    asyncio.run(_until_stopped(pool))
+    asyncio.run(_until_stopped(pool, server))
     _end_lost_runs(pool)
 
 
-async def _until_stopped(pool: str) -> None:
+async def _until_stopped(pool: str, server: Popen) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
     worker = asyncio.create_task(ProcessWorker(pool, name="metatrawl-serve").start(printer=lambda *_: None))
     worker.add_done_callback(lambda _: stop.set())
-    await stop.wait()
+    while not stop.is_set():
+        if server.poll() is not None:  # the worker would wait for it for ever
+            raise ToolError(f"The Prefect server ended with status {server.returncode}; see its server.log")
+        await asyncio.sleep(0.2)
     if worker.done():
         raise ToolError(f"The worker stopped: {worker.exception()!r}")
     await asyncio.to_thread(_cancel_runs, pool)

@@ -60,7 +60,7 @@ def bypass_proxy() -> None:
 
 
 @contextmanager
-def server_process(module: str, listener: socket.socket, password: str, **options: Any) -> Iterator[None]:
+def server_process(module: str, listener: socket.socket, password: str, **options: Any) -> Iterator[subprocess.Popen]:
     """Run one of the servers in `deployments` on the socket, for as long as the block or this process lasts."""
     with subprocess.Popen(  # leaving it closes the server's standard input, which stops it, and waits
         [sys.executable, "-P", "-m", f"metatrawl.deployments.{module}", str(listener.fileno())],
@@ -73,7 +73,7 @@ def server_process(module: str, listener: socket.socket, password: str, **option
     ) as process:
         listener.close()  # so that requests fail at once if the server dies
         print(password, file=process.stdin, flush=True)
-        yield
+        yield process
 
 
 @contextmanager

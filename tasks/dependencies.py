@@ -5,6 +5,7 @@ import shutil
 from dataclasses import dataclass
 from importlib import import_module, metadata
 
+_IMPORT_NAMES = {"pyyaml": "yaml"}
 _OPTIONAL_PROGRAMS = {
     "prefetch": "runs of which ENA has no FASTQ",
     "fasterq-dump": "runs of which ENA has no FASTQ",
@@ -31,7 +32,7 @@ def dependencies() -> list[Dependency]:
 def _package(name: str) -> Dependency:
     """Imported for real: a compiled package can be installed and still not load."""
     try:
-        import_module(name.replace("-", "_"))
+        import_module(_IMPORT_NAMES.get(name, name.replace("-", "_")))
     except Exception as error:
         return Dependency(name, True, False, str(error))
     return Dependency(name, True, True, metadata.version(name))

@@ -57,14 +57,14 @@ def serve(db: Path, port: int, **target: Any) -> None:
     from metatrawl.project.catalog import Project
 
     service = Service(Project.open(db))
-    with service.server(port) as address:
+    with service.server(port) as (address, server):
         from metatrawl.deployments.worker import work  # only now: Prefect reads its settings when it is imported
 
         done = _deploy(db=service.project.path, replace=True, **target)
         click.echo(f"Password:    in {service.password_file}")
         click.echo(f"Commands:    to show them in the UI, first run: . {shlex.quote(str(service.client_file))}")
         click.echo(f"Serving at {address}")
-        work(done.pool)
+        work(done.pool, server)
 
 
 @click.command()

@@ -136,7 +136,13 @@ def _write(path: Path, rows: list[dict[str, Any]], compression: str) -> None:
     table = pa.Table.from_pylist(rows).replace_schema_metadata({_VERSION_KEY: str(FORMAT_VERSION)})
     with published(path) as partial:
         pq.write_table(
-            table, partial, row_group_size=1, compression=compression, use_dictionary=False, write_statistics=False
+            table,
+            partial,
+            row_group_size=1,
+            compression=compression,
+            use_dictionary=False,
+            write_statistics=False,
+            write_page_checksum=True,
         )
 
 
@@ -149,7 +155,7 @@ def _check(content_matches: bool) -> None:
 def _reading(path: Path, slot: int = 0) -> Iterator[dict[str, Any]]:
     """Yield one row; whatever goes wrong while it is decoded is damage to this file."""
     try:
-        with pq.ParquetFile(path) as file:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
             require_version(path, (file.schema_arrow.metadata or {})[_VERSION_KEY].decode(), FORMAT_VERSION)
             row = file.read_row_group(slot, use_threads=False).to_pylist()[0]
         yield row

@@ -13,6 +13,7 @@ from metatrawl.errors import ToolError
 def site(archive, shared, program, tmp_path):
     program("fasterq-dump")
     shutil.copytree(shared / "data/sra", tmp_path / "site/sra", copy_function=shutil.copyfile)
+    (tmp_path / "site/sra").chmod(0o755)
     with archive.toolkit_settings.open("a") as settings:
         settings.write('/repository/site/main/local/apps/sra/volumes/sraFlat = "sra"\n')
         settings.write(f'/repository/site/main/local/root = "{tmp_path / "site"}"\n')

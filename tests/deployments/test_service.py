@@ -30,6 +30,23 @@ def test_a_command_shows_its_run_in_the_service(served):
     assert eventually(lambda: served.listed("logs", logs={"flow_run_id": {"any_": [run["id"]]}}))
 
 
+def test_matrix_commands_run_as_flows_of_the_service(served):
+    served.add("by hand")
+    served.shell("metatrawl sync-profile; metatrawl matrix sync-build --matrix-dir matrices")
+    served.shell("metatrawl matrix sync-compare --compare-dir compares")
+    for name in "matrix-build", "compare":
+        runs = served.listed("flow_runs", flows={"name": {"any_": [name]}})
+        assert "COMPLETED" in [run["state_type"] for run in runs if not run["deployment_id"]]
+
+
+def test_the_service_ends_with_its_server(served):
+    [server] = [child for child in served.process.children() if "full_server" in " ".join(child.cmdline())]
+    server.kill()
+    assert served.process.wait(60) == 1
+    assert "Error: The Prefect server ended with status -9" in served.log.read_text()
+    served.start()
+
+
 def test_every_parameter_is_typed_and_described(served):
     for name in NAMES:
         schema = served.deployment(name)["parameter_openapi_schema"]

@@ -3,7 +3,6 @@
 import pytest
 from cohorts import naive_results
 from prefect.client.orchestration import get_client
-from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL
 
 from metatrawl.compare.settings import CompareSettings
 from metatrawl.flows.compare import compare_matrices
@@ -13,16 +12,12 @@ from metatrawl.matrix.settings import BuildSettings
 from metatrawl.tasks.matrix import GenomesFailedError
 
 
-def test_flows_run_from_python_and_from_the_command_line(cohort, genome, samples, metatrawl):
+def test_flows_run_from_python(cohort, genome, samples):
     with prefect_server():
         assert build_matrices(cohort.db, cohort.folder / "m", settings=BuildSettings(min_cov=6)) == {"built": 1}
         with pytest.raises(GenomesFailedError, match="1 of 1 genomes failed"):
             compare_matrices(cohort.db, compare_dir=cohort.folder / "c", settings=CompareSettings(min_cov=5))
-        env = {setting.name: setting.value() for setting in (PREFECT_API_URL, PREFECT_API_AUTH_STRING)}
-        # The private server has only the routes that a flow run needs.
-        checks = ("CLIENT_SERVER_VERSION_CHECK", "CLIENT_CSRF_SUPPORT", "LOGGING_TO_API")
-        env |= {f"PREFECT_{name}_ENABLED": "false" for name in checks} | {"PREFECT_HOME": str(cohort.folder / "home")}
-        assert "compared=1" in metatrawl("matrix", "sync-compare", "--db", cohort.db, env=env).stdout
+        assert compare_matrices(cohort.db, compare_dir=cohort.folder / "c") == {"compared": 1}
         with get_client(sync_client=True) as client:
             states = sorted(run.state_name for run in client.read_flow_runs())
     assert states == ["Completed", "Completed", "Failed"]

@@ -90,10 +90,11 @@ def test_real_reads_against_sylphs_own_database(shared, tmp_path):
 def test_samples_are_screened_at_once_and_one_that_is_killed_fails_alone(database, sample, tmp_path):
     os.mkfifo(pipe := tmp_path / "slow.fq")
     with Screen(database) as screen, ThreadPoolExecutor(1) as pool:
-        expected, (holder,) = screen.screen(sample), psutil.Process().children()[-1:]
+        expected, holder = screen.screen(sample), psutil.Process(screen._worker.process.pid)
+        psutil.wait_procs(holder.children())
         slow = pool.submit(screen.screen, ReadFiles(singles=(pipe,)))
         with pipe.open("w"):
-            (fork,) = [child for child in holder.children() if child.status() != psutil.STATUS_ZOMBIE][-1:]
+            fork = max(holder.children(), key=psutil.Process.create_time)
             assert screen.screen(sample) == expected
             fork.kill()
             with pytest.raises(ToolError, match="lack of memory"):
