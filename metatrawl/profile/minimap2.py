@@ -3,6 +3,7 @@
 import tempfile
 import threading
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import mappy
@@ -28,7 +29,6 @@ from metatrawl.reads.batch import FIRST_MATE, SECOND_MATE, SINGLE, Integers, Rea
 
 _OPTIONS = {
     "preset": "sr",
-    "max_frag_len": MAX_FRAGMENT,
     # Match, mismatch, and opening and extending a gap. The preset's harsher penalties clip reads
     # at clustered differences, which favours the reference allele; these weigh gaps against mismatches as bowtie2.
     "scoring": (1, 2, 3, 1),
@@ -37,8 +37,12 @@ _OPTIONS = {
     "min_cnt": 1,
     "min_chain_score": 21,
     # Rival places that are aligned in full. The preset's 20 make tandem repeats several times slower.
-    "best_n": 5,
+    "best_n": 8,
 }
+_FACING_BONUS = 15
+"""In score: mates that face each other are preferred unless five more mismatches speak against them."""
+
+Hit = mappy.Alignment
 
 
 class Minimap2:
@@ -59,8 +63,7 @@ class Minimap2:
         rows, steps = self._map(reads, firsts)
         read, scaffold, start, end, strand, query_start, query_end, mapq, step_count = rows.T
         length, reverse, second = reads.lengths[read], strand < 0, reads.roles[read] == SECOND_MATE
-        # mappy gives a second mate's query range on its reverse complement.
-        left_clip = np.where(reverse != second, length - query_end, query_start)
+        left_clip = np.where(reverse, length - query_end, query_start)
         right_clip = length - left_clip - (query_end - query_start)
 
         records = np.zeros(len(rows), RECORD)
@@ -86,33 +89,41 @@ class Minimap2:
         if not hasattr(self._buffers, "own"):
             self._buffers.own = mappy.ThreadBuffer()
         align, buffer, bases = self._aligner.map, self._buffers.own, reads.bases
-        seconds = np.where(reads.roles[firsts] == FIRST_MATE, firsts + 1, firsts)
-        ends = reads.starts + reads.lengths
-        spans = np.column_stack([firsts, reads.starts[firsts], ends[firsts], reads.starts[seconds], ends[seconds]])
+        lasts, ends = firsts + (reads.roles[firsts] == FIRST_MATE), reads.starts + reads.lengths
+        spans = np.column_stack([firsts, reads.starts[firsts], ends[firsts], reads.starts[lasts], ends[lasts]])
         rows: list[int] = []
         steps: list[int] = []
         for first, start, end, mate_start, mate_end in spans.tolist():
-            mate = decode_bases(bases[mate_start:mate_end]) if mate_start != start else None
-            best: list[mappy.Alignment | None] = [None, None]
-            for hit in align(decode_bases(bases[start:end]), mate, None, buffer):
-                if hit.is_primary and ((rival := best[hit.read_num - 1]) is None or hit.mlen > rival.mlen):
-                    best[hit.read_num - 1] = hit
-            for read, hit in enumerate(best, first):
+            # One at a time: given a pair, mappy 2.31 never frees its copy of the second mate.
+            own = list(align(decode_bases(bases[start:end]), buf=buffer))
+            mates = list(align(decode_bases(bases[mate_start:mate_end]), buf=buffer)) if mate_start != start else []
+            for read, (hit, mapq) in enumerate(_choose(own, mates), first):
                 if hit is not None:
                     cigar = hit.cigar
-                    rows += (
-                        read,
-                        int(hit.ctg),
-                        hit.r_st,
-                        hit.r_en,
-                        hit.strand,
-                        hit.q_st,
-                        hit.q_en,
-                        hit.mapq,
-                        len(cigar) + 2,
-                    )
+                    rows += read, int(hit.ctg), hit.r_st, hit.r_en, hit.strand, hit.q_st, hit.q_en, mapq, len(cigar) + 2
                     steps += 0, *[length << 4 | operation for length, operation in cigar], 0
         return np.array(rows, np.int64).reshape(-1, 9), np.array(steps, np.uint32)
+
+
+def _choose(own: list[Hit], mates: list[Hit]) -> list[tuple[Hit | None, int]]:
+    """Each mate's alignment and mapping quality, from their hits, best first. A sure mate settles its partner."""
+    if own and mates:
+        best, chosen = _score(own[0]) + _score(mates[0]) - _FACING_BONUS, None
+        for one, other in product(own, mates):
+            if _face_each_other(one, other) and (score := _score(one) + _score(other)) > best:
+                best, chosen = score, (one, other)
+        if chosen:
+            return [(hit, max(chosen[0].mapq, chosen[1].mapq)) for hit in chosen]
+    return [(hits[0], hits[0].mapq) if hits else (None, 0) for hits in (own, mates)]
+
+
+def _score(hit: Hit) -> int:
+    return hit.mlen - 2 * hit.NM
+
+
+def _face_each_other(one: Hit, other: Hit) -> bool:
+    fragment = other.r_en - one.r_st if one.strand > 0 else one.r_en - other.r_st
+    return 0 < fragment <= MAX_FRAGMENT and one.strand != other.strand and one.ctg == other.ctg
 
 
 def _link_mates(records: Records, read: Integers, start: Integers, end: Integers) -> None:

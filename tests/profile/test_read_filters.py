@@ -96,3 +96,10 @@ def test_a_distant_mate_vouches_only_with_a_long_exact_match(lab, genome, embedd
     reference, files = lab.reference(G=genome), lab.files([pair[::-1] if flipped else pair], [genome[3000:3100]])
     assert lab.profile(reference, files, embedded).depth()[1050] == (clean >= 30)
     assert lab.profile(reference, files, embedded, min_read_ani=0.9).depth()[[1050, 1290]].tolist() == [1, 1]
+
+
+def test_a_sure_mate_places_its_partner_in_a_repeat(lab, rng, embedded):
+    repeat, flanks = random_dna(rng, 300), [random_dna(rng, 1500) for _ in range(4)]
+    pairs = [mates_of(flanks[1][-200 - shift :] + repeat[: 150 - shift]) for shift in range(20)]
+    depth = lab.profile(lab.reference(G=repeat.join(flanks)), lab.files(pairs), embedded, min_mapq=10).depth()
+    assert (depth[1600], depth[3400], depth[5200]) == (0, 20, 0)
