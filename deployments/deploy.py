@@ -26,6 +26,7 @@ from prefect.client.schemas.filters import DeploymentFilter
 from prefect.client.schemas.responses import DeploymentResponse
 from prefect.exceptions import ObjectNotFound
 from prefect.settings import get_current_settings
+from prefect.types.names import BANNED_CHARACTERS
 from prefect.workers.base import BaseWorker
 from prefect.workers.process import ProcessWorker
 
@@ -33,6 +34,8 @@ DEFINITIONS = Path(__file__).with_name("prefect.yaml")
 _WORKERS: dict[str, type[BaseWorker]] = {"process": ProcessWorker, "slurm": SlurmWorker}
 # The archives are shared by all runs on a server. Other stages are bounded by each run's own threads.
 _TAG_LIMITS = {"sra_download": 16, "genome_download": 16}
+# The most that Prefect allows. By default a run loses its slot after five minutes in the queue, and the next piles on.
+_QUEUE_SECONDS = 86_400
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,8 @@ def deploy(target: Target) -> Deployed:
         raise InputError(f"{min(unknown)} is no stage. The stages are {', '.join(sorted(stages))}.")
     definitions, pool = _definitions(target)
     names = [deployment["name"] for deployment in definitions["deployments"]]
+    if unusable := [name for name in (pool, *names) if set(name) & set(BANNED_CHARACTERS)]:
+        raise InputError(f"Prefect allows none of {' '.join(BANNED_CHARACTERS)} in a name, such as {unusable[0]}")
     with _client() as client:
         before = _read_deployments(client, names)
         if not target.replace:
@@ -82,8 +87,10 @@ def _client() -> Iterator[SyncPrefectClient]:
         with get_client(sync_client=True) as client:
             yield client
     except httpx.HTTPError as error:
-        refused = isinstance(error, httpx.HTTPStatusError) and error.response.status_code == httpx.codes.UNAUTHORIZED
-        cause = "wants its password in PREFECT_API_AUTH_STRING" if refused else f"cannot be used: {error}"
+        cause = f"cannot be used: {error}"
+        if isinstance(error, httpx.HTTPStatusError):  # whose text has the address, with any password in it
+            refused = (status := error.response.status_code) == httpx.codes.UNAUTHORIZED
+            cause = "wants its password in PREFECT_API_AUTH_STRING" if refused else f"answers with HTTP {status}"
         raise ToolError(f"The Prefect server at {httpx.URL(url).copy_with(userinfo=b'')} {cause}") from error
 
 
@@ -97,6 +104,8 @@ def _definitions(target: Target) -> tuple[dict[str, Any], str]:
             deployment["name"] = target.prefix + deployment["name"]
             deployment["parameters"] = deployment.get("parameters", {}) | given
             deployment["work_pool"] = deployment["work_pool"] | {"name": pool}
+            if target.pool_type == "slurm" and isinstance(limit := deployment.get("concurrency_limit"), dict):
+                deployment["concurrency_limit"] = {"grace_period_seconds": _QUEUE_SECONDS} | limit
     except (yaml.YAMLError, LookupError, TypeError) as error:
         raise InputError(f"{target.definitions} must list deployments with a name and a work_pool: {error}") from None
     return definitions, pool

@@ -1,5 +1,6 @@
 """Prefect's server on SQLite, made safe for subflows that start together."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,12 @@ class _WriteLockFirst(AioSqliteConfiguration):
 
     def begin_transaction(self, session: Any, with_for_update: bool = False) -> Any:
         return super().begin_transaction(session, with_for_update=True)
+
+    def setup_sqlite(self, conn: Any, record: Any) -> None:
+        """Prefect gives each of up to 15 connections a cache of 80 MB, which fills as the history grows."""
+        super().setup_sqlite(conn, record)
+        with closing(conn.cursor()) as cursor:
+            cursor.execute("PRAGMA cache_size = -2000")
 
 
 def use_database(path: Path) -> None:

@@ -66,7 +66,7 @@ def server_process(module: str, listener: socket.socket, password: str, **option
         [sys.executable, "-P", "-m", f"metatrawl.deployments.{module}", str(listener.fileno())],
         stdin=subprocess.PIPE,
         pass_fds=[listener.fileno()],
-        env=without_prefect_settings(),
+        env=without_prefect_settings() | {"MALLOC_ARENA_MAX": "2"},  # or each database thread keeps what it frees
         text=True,
         start_new_session=True,  # Ctrl-C is ours to handle: the flows still have their end to report
         **options,

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Container
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
@@ -36,12 +37,17 @@ class Batch:
         self._asking = threading.Lock()
         self._closed = threading.Event()
         self._watcher: threading.Thread | None = None
+        self._maybe_stray = False
 
     def submit(self, folder: Path, request: Request) -> Submitted:
         with self._asking:
             if self._closed.is_set():
                 raise Stopped
+            if self._maybe_stray:
+                self._end_jobs(spared=self._awaited)
+            self._maybe_stray = True  # a submission that seems to fail, by a timeout, may make a job all the same
             job = Submitted(self.scheduler.submit(self.name, folder, request), folder, Future())
+            self._maybe_stray = False
             job.ending.set_running_or_notify_cancel()  # from now on, only we can end it
             self._awaited[job.id] = job
             if not self._watcher:
@@ -54,16 +60,19 @@ class Batch:
         self._closed.set()
         with self._asking:
             try:
-                deadline = time.monotonic() + _CANCEL_SECONDS
-                while live := [job for job, ending in self.scheduler.poll(self.name).items() if not ending]:
-                    if time.monotonic() > deadline:
-                        raise ToolError(f"{self.scheduler.title} has not ended the cancelled jobs {', '.join(live)}")
-                    with suppress(ToolError):  # one may have ended meanwhile; the next poll tells
-                        self.scheduler.cancel(live)
-                    time.sleep(_SHORTEST_WAIT)
+                self._end_jobs(spared=())
             finally:
                 while self._awaited:
                     self._awaited.popitem()[1].ending.set_exception(Stopped())
+
+    def _end_jobs(self, spared: Container[str]) -> None:
+        deadline = time.monotonic() + _CANCEL_SECONDS
+        while live := [job for job, ended in self.scheduler.poll(self.name).items() if not ended and job not in spared]:
+            if time.monotonic() > deadline:
+                raise ToolError(f"{self.scheduler.title} has not ended the cancelled jobs {', '.join(live)}")
+            with suppress(ToolError):  # one may have ended meanwhile; the next poll tells
+                self.scheduler.cancel(live)
+            time.sleep(_SHORTEST_WAIT)
 
     def _watch(self) -> None:
         started, answered = time.monotonic(), True
@@ -80,7 +89,7 @@ class Batch:
 
     def _poll(self) -> None:
         listed = self.scheduler.poll(self.name)
-        # A submission that seemed to fail, by a timeout, may have made a job all the same.
+        # Of failed submissions that were not tried again, or that the scheduler took late.
         strays = [job for job, ending in listed.items() if not ending and job not in self._awaited]
         for job in list(self._awaited.values()):
             if ending := listed[job.id] if job.id in listed else self.scheduler.unlisted(job.folder):

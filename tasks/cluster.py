@@ -2,12 +2,14 @@
 
 Each batch has a folder, SCHEDULER-TOKEN, which holds its jobs' folders. The folder is there before the first job and
 until the last has ended, and its run holds a lock on it. So an unlocked folder names jobs that nobody waits for.
+The lock file names the machine that submitted them.
 """
 
 import logging
 import os
 import secrets
 import shutil
+import socket
 import threading
 import time
 from contextlib import ExitStack, suppress
@@ -85,6 +87,9 @@ class Cluster:
     def _cancel_left(self, folder: Path) -> None:
         batch = _batch_of(folder)
         try:
+            host = (folder / "lock").read_text()
+            if isinstance(batch.scheduler, HTCondor) and host not in ("", socket.gethostname()):
+                raise ToolError(f"only {host}, which submitted them, has them in its queue")
             batch.cancel()
         except MetaTrawlError as error:
             raise ToolError(
@@ -102,6 +107,7 @@ class Cluster:
                 folder = self._folder.absolute() / f"{execution}-{secrets.token_hex(6)}"
                 with locked(self._folder / "lock"):
                     folder.mkdir(0o700)  # jobs load pickles from it
+                    (folder / "lock").write_text(socket.gethostname())
                     self._locks.enter_context(locked(folder / "lock"))
                 self._batches[execution] = _batch_of(folder), folder
             return self._batches[execution]
@@ -123,7 +129,7 @@ def _request(command: list[str], label: str, settings: StageSettings, threads: i
 def _result(job: Job[Result], ending: Ending, title: str) -> Result:
     """The scheduler only explains a failure. Success is the job's own word."""
     deadline = time.monotonic() + _OUTCOME_SECONDS
-    while ending.cause is Cause.COMPLETED and not job.has_outcome and time.monotonic() < deadline:
+    while ending.cause in (Cause.COMPLETED, Cause.LOST) and not job.has_outcome and time.monotonic() < deadline:
         time.sleep(0.5)
     if not job.has_outcome:
         how = "ended without writing its outcome" if ending.cause is Cause.COMPLETED else ending

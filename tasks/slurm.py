@@ -23,7 +23,7 @@ _CAUSES = {
 }
 _REFUSAL = re.compile("invalid|unrecognized|ambiguous|requires an arg|can not be satisfied|more processors", re.I)
 # With these, sbatch would not make one job on this cluster and return at once.
-_UNUSABLE_OPTIONS = ("array", "clusters", "test-only", "wait", "wrap")
+_UNUSABLE_OPTIONS = ("array", "cluster", "clusters", "test-only", "wait", "wrap")
 _CLIENT_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT")
 
 
@@ -83,6 +83,6 @@ def _flags(options: Mapping[str, str | bool]) -> list[str]:
 
 
 def _own(env: Mapping[str, str]) -> dict[str, str]:
-    """Without what describes the job that we may be in ourselves, or would hide jobs from squeue and scancel."""
-    foreign = ("SLURM_", "SQUEUE_", "SCANCEL_")
+    """Without what describes the job that we may be in, hides jobs from us, or stands for an unusable option."""
+    foreign = ("SLURM_", "SQUEUE_", "SCANCEL_", "SBATCH_ARRAY_INX", "SBATCH_CLUSTERS", "SBATCH_WAIT")
     return {name: value for name, value in env.items() if name in _CLIENT_VARIABLES or not name.startswith(foreign)}

@@ -141,12 +141,13 @@ def test_lost_answers_neither_fail_a_job_nor_leave_a_second_one(daemons, project
 
     def submit_unheard(name, folder, request):
         if strays:
+            assert not is_queued("slurm", strays[0])
             return submit(name, folder, request)
         strays.append(submit(name, folder, replace(request, options={"hold": True})))
         raise ToolError("sbatch failed: Socket timed out")
 
     def poll_unheard(name):
-        if missed:
+        if missed or not submitted(log.text):
             return poll(name)
         missed.append(name)
         raise ToolError("squeue failed: Socket timed out")
@@ -155,7 +156,6 @@ def test_lost_answers_neither_fail_a_job_nor_leave_a_second_one(daemons, project
         monkeypatch.setattr(scheduler, "submit", submit_unheard)
         monkeypatch.setattr(scheduler, "poll", poll_unheard)
         assert stages.run("alignment", partial(stage_examples.describe, "A"), name="a")[2] == 8
-        eventually(lambda: not is_queued("slurm", strays[0]))
     assert len(submitted(log.text)) == 1 and "step=poll status=warning" in log.text
 
 
@@ -220,3 +220,11 @@ def test_the_job_of_a_killed_run_ends_before_its_work_is_done_again(execution, p
                 assert other.run("alignment", work, name="a") == []
     with runner(project, execution):
         assert not is_queued(execution, job) and not left(project)
+
+
+def test_jobs_left_in_another_machines_queue_stop_the_next_run(tmp_path):
+    (left_over := tmp_path / "htcondor-0123").mkdir()
+    (left_over / "lock").write_text("another-login-node")
+    with pytest.raises(ToolError, match="only another-login-node, which submitted them"):
+        cluster.Cluster(tmp_path).cancel_abandoned()
+    assert left_over.exists()

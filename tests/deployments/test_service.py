@@ -69,6 +69,7 @@ def test_deploy_refuses_what_would_go_wrong(served, metatrawl, tmp_path):
 
     assert f"belongs to {served.db}" in refusal(db=TinyProject(tmp_path).db)
     assert "is of type process" in refusal("--pool-type=slurm")
+    assert "in a name, such as a&b" in refusal("--pool=a&b")
     assert "wants its password" in refusal(PREFECT_API_AUTH_STRING="not:it")
     assert "aligning is no stage" in refusal("--tag-limit=aligning=2")
 
@@ -79,6 +80,7 @@ def test_another_project_deploys_beside_the_first_to_a_slurm_pool(served, metatr
     deployed = served.deployment("other-sync-all")
     assert (deployed["parameters"], deployed["work_pool_name"]) == ({"db": str(other.db)}, "cluster")
     assert served.deployment("sync-all")["parameters"] == {"db": str(served.db)}
+    assert deployed["concurrency_options"] == {"collision_strategy": "CANCEL_NEW", "grace_period_seconds": 86_400}
     pool = served.api.get("/work_pools/cluster").json()
     assert pool["type"] == "metatrawl-slurm"
     assert "partition" in pool["base_job_template"]["variables"]["properties"]

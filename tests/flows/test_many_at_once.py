@@ -31,6 +31,7 @@ def test_two_syncs_share_the_samples_while_a_notebook_and_status_work(project, m
             done = [name for name, state in project.states().items() if state == "complete"]
             seen += [len(notebook.sample(name).profile().collect()) for name in done[-1:]]
     assert imported(*(sync.result() for sync in syncs)) == names
+    assert all(imported(sync.result()) for sync in syncs)
     assert sum(sync.result().stderr.count("step=alignment status=start") for sync in syncs) == len(names)
     assert set(seen) == {len(notebook.sample(names[0]).profile().collect())}
 
