@@ -29,15 +29,18 @@ class Runs:
         self.workload = bench.workload("make_reads.py", *simulation, "--seed", bench.args.seed)
         self.reference = ["--reference-genome", self.workload / "reference.fna"]
         self.reference += ["--reference-stb", self.workload / "reference.stb"]
+        self.reference += ["--reference-genome-genes", self._genes()]
         with (self.workload / "reads.csv").open() as sheet:
             self.samples = [tuple(sample.values()) for sample in csv.DictReader(sheet)]
 
-    def with_genes(self):
+    def _genes(self):
+        """Of the real genomes: the made-up ones, which follow them, are mostly random bases."""
         genes = self.workload / "genes.fna"
         if not genes.exists():
-            command = ["prodigal", "-q", "-p", "single", "-i", self.workload / "reference.fna", "-d", genes]
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        self.reference += ["--reference-genome-genes", genes]
+            real = (self.workload / "reference.fna").read_bytes().partition(b">x0_c0")[0]
+            command = ["prodigal", "-q", "-p", "single", "-d", genes]
+            subprocess.run(command, input=real, check=True, stdout=subprocess.DEVNULL)
+        return genes
 
     def register(self, name, run, samples=None):
         (folder := self.folder / name).mkdir()
@@ -169,7 +172,6 @@ def main():
     if "standard" in bench.args.parts:
         with bench.fresh_folder() as folder:
             runs = Runs(bench, folder, "--samples", 8)
-            runs.with_genes()
             with_screen(runs, side_by_side(runs, "8 samples, 13 Mb of reference", ["triage", "minimap2"]))
             other_ways(runs)
             if bench.args.with_upstream:
