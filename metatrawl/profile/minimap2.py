@@ -42,8 +42,6 @@ _OPTIONS = {
 _FACING_BONUS = 15
 """In score: mates that face each other are preferred unless five more mismatches speak against them."""
 
-Hit = mappy.Alignment
-
 
 class Minimap2:
     def __init__(self, target: Target, folder: Path, threads: int) -> None:
@@ -105,7 +103,7 @@ class Minimap2:
         return np.array(rows, np.int64).reshape(-1, 9), np.array(steps, np.uint32)
 
 
-def _choose(own: list[Hit], mates: list[Hit]) -> list[tuple[Hit | None, int]]:
+def _choose(own: list[mappy.Alignment], mates: list[mappy.Alignment]) -> list[tuple[mappy.Alignment | None, int]]:
     """Each mate's alignment and mapping quality, from their hits, best first. A sure mate settles its partner."""
     if own and mates:
         best, chosen = _score(own[0]) + _score(mates[0]) - _FACING_BONUS, None
@@ -117,11 +115,11 @@ def _choose(own: list[Hit], mates: list[Hit]) -> list[tuple[Hit | None, int]]:
     return [(hits[0], hits[0].mapq) if hits else (None, 0) for hits in (own, mates)]
 
 
-def _score(hit: Hit) -> int:
+def _score(hit: mappy.Alignment) -> int:
     return hit.mlen - 2 * hit.NM
 
 
-def _face_each_other(one: Hit, other: Hit) -> bool:
+def _face_each_other(one: mappy.Alignment, other: mappy.Alignment) -> bool:
     fragment = other.r_en - one.r_st if one.strand > 0 else one.r_en - other.r_st
     return 0 < fragment <= MAX_FRAGMENT and one.strand != other.strand and one.ctg == other.ctg
 
