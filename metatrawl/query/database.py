@@ -31,7 +31,7 @@ class MetaTrawlDatabase:
             return remembered(connection)
 
     def genomes(self, pattern: str | None = None) -> Query:
-        """The genomes found in any sample. `pattern` is a regular expression that may match anywhere in a name."""
+        """The genomes found in any sample. `pattern` is a regular expression that may match in `genome` or `name`."""
         return listings.genomes(self.project, pattern)
 
     def samples(self, pattern: str | None = None, *, complete_only: bool = True) -> Query:

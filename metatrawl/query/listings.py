@@ -18,15 +18,17 @@ _SAMPLES = """
 
 
 def genomes(project: Project, pattern: str | None) -> Query:
-    return _listing(project, f"SELECT DISTINCT genome FROM genome_stats WHERE {LIVE}", "genome", pattern)
+    sql = f"FROM (SELECT DISTINCT genome FROM genome_stats WHERE {LIVE}) LEFT JOIN genome_names USING (genome)"
+    return _listing(project, sql, ("genome", "name"), pattern)
 
 
 def samples(project: Project, pattern: str | None, complete_only: bool) -> Query:
     sql = _SAMPLES.format(condition="AND s.status = 'complete'" if complete_only else "")
-    return _listing(project, sql, "sample_id", pattern)
+    return _listing(project, sql, ("sample_id",), pattern)
 
 
-def _listing(project: Project, sql: str, name: str, pattern: str | None) -> Query:
+def _listing(project: Project, sql: str, searched: tuple[str, ...], pattern: str | None) -> Query:
+    """In the order of the first of the columns in which the pattern is looked for."""
     if pattern:
         try:
             with duckdb.connect() as connection:
@@ -35,6 +37,7 @@ def _listing(project: Project, sql: str, name: str, pattern: str | None) -> Quer
             raise InputError(f"the pattern {pattern!r} is not a regular expression: {error}") from error
 
     def read(ending: str) -> pl.DataFrame:
-        return read_frame(project, f"FROM ({sql}) WHERE regexp_matches({name}, ?) {ending}", [pattern or ""])
+        matches = " OR ".join(f"regexp_matches({column}, $1)" for column in searched)
+        return read_frame(project, f"FROM ({sql}) WHERE {matches} {ending}", [pattern or ""])
 
-    return Query(lambda: read("LIMIT 0").schema, lambda scan: [read(f"ORDER BY {name}")])
+    return Query(lambda: read("LIMIT 0").schema, lambda scan: [read(f"ORDER BY {searched[0]}")])

@@ -18,6 +18,7 @@ def statistics_query(selection: Selection, table: Literal["genome_stats", "gene_
     project = selection.project
     condition, parameters = selection.condition()
     order = "sample_id, genome, gene" if table == "gene_stats" else "sample_id, genome"
+    source = table if table == "gene_stats" else f"{table} LEFT JOIN genome_names USING (genome)"
 
     def pages(scan: Scan) -> Iterator[pl.DataFrame]:
         sizes = f"SELECT sample_id, genome, count(*) AS _rows FROM {table} WHERE {condition} GROUP BY ALL ORDER BY ALL"
@@ -26,9 +27,9 @@ def statistics_query(selection: Selection, table: Literal["genome_stats", "gene_
             selection.warn_of_unknown_names()
         columns = ", ".join(f'"{name}"' for name in scan.schema)
         # A selection fixes the sample or the genome, so the two lists name just the page's parts.
-        sql = f"SELECT {columns} FROM {table} WHERE {condition} AND {_IN_PAGE} ORDER BY {order}"
+        sql = f"SELECT {columns} FROM {source} WHERE {condition} AND {_IN_PAGE} ORDER BY {order}"
         for _, page in scan.prune(parts).group_by(pl.col("_rows").cum_sum() // PAGE_ROWS, maintain_order=True):
             names = [json.dumps(page[column].unique().to_list()) for column in _KEYS]
             yield read_frame(project, sql, parameters + names)
 
-    return Query(lambda: read_frame(project, f"FROM {table} LIMIT 0").schema, pages)
+    return Query(lambda: read_frame(project, f"FROM {source} LIMIT 0").schema, pages)

@@ -152,7 +152,7 @@ def test_infinite_statistics_are_null_and_repeated_sylph_rows_are_averaged(proje
     bring_in(project, replace(bundle, genome_stats_file=text))
     stats = sample(project, "a").genome_stats().collect().select("coverage", "ber", "fug", "genome_length")
     assert stats.rows() == [(0, None, None, 298), (2.5, 0.9, None, None)]
-    assert sample(project, "a").sylph_abundance().collect().rows() == [("a", ONE, ONE, 15), ("a", TWO, TWO, 90)]
+    assert sample(project, "a").sylph_abundance().collect()[:, :4].rows() == [("a", ONE, ONE, 15), ("a", TWO, TWO, 90)]
 
 
 @pytest.mark.parametrize(

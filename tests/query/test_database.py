@@ -52,7 +52,7 @@ def test_the_three_ways_to_read_agree_whatever_the_batch_size(db, tmp_path, monk
 
 def test_tables_are_ordered(db):
     assert db.samples().collect()["sample_id"].to_list() == NAMES
-    assert db.genomes(pattern=r"2\.1$").collect().rows() == [(TWO,)]
+    assert db.genomes(pattern=r"2\.1$").collect().rows() == [(TWO, None, None)]
     genes = db.genome(ONE).gene_stats().collect()
     assert genes.select("sample_id", "gene").rows() == [(name, gene) for name in NAMES for gene in ("g10", "g2")]
 

@@ -1,0 +1,29 @@
+"""The taxa and names of a project's genomes."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from metatrawl.project.catalog import Connection
+
+
+@dataclass(frozen=True)
+class Organism:
+    """`taxon_id` is NCBI Taxonomy's."""
+
+    taxon_id: int | None = None
+    name: str | None = None
+
+
+def genome_names(connection: Connection) -> dict[str, str]:
+    """The name of each genome that has one."""
+    return dict(connection.execute("SELECT genome, name FROM genome_names WHERE name IS NOT NULL").fetchall())
+
+
+def name_genomes(connection: Connection, organisms: Mapping[str, Organism]) -> None:
+    rows = [{"genome": genome, **vars(organism)} for genome, organism in organisms.items()]
+    shape = '[{"genome": "VARCHAR", "taxon_id": "BIGINT", "name": "VARCHAR"}]'
+    connection.execute(
+        f"INSERT OR REPLACE INTO genome_names SELECT unnest(from_json(?, '{shape}'), recursive := true)",
+        [json.dumps(rows)],
+    )
