@@ -4,16 +4,30 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __version__ = "2.0.0"
-__all__ = ["MetaTrawlError", "ProfileCountsUnavailableError", "open_comparison", "open_database"]
+__all__ = [
+    "MetaTrawlError",
+    "ProfileCountsUnavailableError",
+    "StrainSettings",
+    "open_comparison",
+    "open_database",
+    "open_strains",
+]
 
 from metatrawl.errors import MetaTrawlError, ProfileCountsUnavailableError
 
 if TYPE_CHECKING:
     from metatrawl.query.comparison import open_comparison
     from metatrawl.query.database import open_database
+    from metatrawl.strains.settings import StrainSettings
+    from metatrawl.strains.study import open_strains
 
 # Imported on first use, so that the command line starts without Polars.
-_LAZY = {"open_comparison": "metatrawl.query.comparison", "open_database": "metatrawl.query.database"}
+_LAZY = {
+    "open_comparison": "metatrawl.query.comparison",
+    "open_database": "metatrawl.query.database",
+    "open_strains": "metatrawl.strains.study",
+    "StrainSettings": "metatrawl.strains.settings",
+}
 
 
 def __getattr__(name: str) -> Any:

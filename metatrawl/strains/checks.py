@@ -1,0 +1,93 @@
+"""Links that laboratory mistakes explain better than transmission does."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import polars as pl
+
+from metatrawl.strains.identity import Finding, Identities
+from metatrawl.strains.people import People
+from metatrawl.strains.sharing import Links, Tally
+
+CHECKS = pl.Schema(
+    dict.fromkeys(("check", "sample_1", "sample_2"), pl.String)
+    | {"strains_shared": pl.Int32, "species_comparable": pl.Int32, "genomes": pl.String, "evidence": pl.String}
+)
+"""`check` is duplicate, swap, control (`sample_1` is the control) or neighbour. `genomes` are those shared."""
+
+# A strain that this many unrelated groups carry, in wells elsewhere, is simply common.
+_COMMON_IN_GROUPS = 3
+
+
+def find_problems(tally: Tally, people: People, coverage: pl.DataFrame) -> pl.DataFrame:
+    mislabelled = Identities(tally, people, coverage).findings()
+    plates = _Plates(people, mislabelled)
+    rows = []
+    for found in (*mislabelled, *plates.controls(tally), *plates.neighbours(tally)):
+        pair = found.first, found.second
+        counts = int(tally.shared[pair]), int(tally.comparable[pair])
+        names, genomes = (people.samples[sample] for sample in pair), " ".join(tally.shared_genomes(*pair)) or None
+        rows.append((found.check, *names, *counts, genomes, found.evidence))
+    return pl.DataFrame(rows, CHECKS, orient="row")
+
+
+@dataclass(frozen=True)
+class _Well:
+    plate: str | None
+    row: int
+    column: int
+
+    def around(self) -> Iterator["_Well"]:
+        return (_Well(self.plate, self.row + i, self.column + j) for i, j in product((-1, 0, 1), repeat=2) if i or j)
+
+
+class _Plates:
+    def __init__(self, people: People, mislabelled: list[Finding]) -> None:
+        self._people, self._wells = people, people.metadata["well"].to_list()
+        at = defaultdict(list)
+        for sample, (plate, well) in enumerate(zip(people.metadata["plate"], self._wells, strict=True)):
+            if well:
+                at[_Well(plate, ord(well[0]), int(well[1:]))].append(sample)
+        self._beside = defaultdict[int, set[int]](set)
+        for well, samples in at.items():
+            for sample in samples:
+                self._beside[sample] = {other for near in well.around() for other in at.get(near, ())}
+        # A mislabelled sample may really be from the other's subject, whose relatives then share with it rightly.
+        self._aliases = defaultdict[int, list[int]](list)
+        for found in mislabelled:
+            self._aliases[found.first].append(found.second)
+            self._aliases[found.second].append(found.first)
+
+    def controls(self, tally: Tally) -> Iterator[Finding]:
+        for control in (self._people.metadata["control"] == "negative").arg_true():
+            beside = self._beside[control]
+            for other in sorted(np.flatnonzero(tally.shared[control]).tolist(), key=lambda other: other not in beside):
+                where = f" in the next well ({self._wells[control]}, {self._wells[other]})" if other in beside else ""
+                yield Finding("control", control, other, f"A negative control has a strain of a sample{where}.")
+
+    def neighbours(self, tally: Tally) -> Iterator[Finding]:
+        negative = (self._people.metadata["control"] == "negative").fill_null(False).to_numpy()
+        for first, second in sorted((a, b) for a, beside in self._beside.items() for b in beside if a < b):
+            if not tally.shared[first, second] or negative[[first, second]].any() or self._related(first, second):
+                continue
+            if any(self._unexplained(links, first, second) for links in tally.links):
+                wells = f"{self._wells[first]} and {self._wells[second]}"
+                yield Finding("neighbour", first, second, f"Unrelated samples in the wells {wells} share a strain.")
+
+    def _related(self, first: int, second: int) -> bool:
+        pairs = product([first, *self._aliases[first]], [second, *self._aliases[second]])
+        return any(self._people.related(*pair) for pair in pairs)
+
+    def _unexplained(self, links: Links, first: int, second: int) -> bool:
+        """Whether they share this genome's strain, though it is not common and one of them has no other source."""
+        people, ones = self._people, links.partners(first)
+        if second not in ones:
+            return False
+        carriers = np.intersect1d(ones, links.partners(second))
+        far = np.setdiff1d(carriers[~people.control[carriers]], [*self._beside[first], *self._beside[second]])
+        kin = [people.related(far, sample) for sample in (first, second)]
+        strangers = set(people.group[far[~kin[0] & ~kin[1]]])
+        return not (kin[0].any() and kin[1].any()) and len(strangers) < _COMMON_IN_GROUPS

@@ -1,0 +1,142 @@
+"""The part of a folder of comparisons that holds for the project as it is now, and its counts as arrays."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from metatrawl.compare.database import Description, State, read_state, reading
+from metatrawl.compare.tiles import Member
+from metatrawl.errors import InputError
+from metatrawl.matrix.registry import read_records, stamp
+from metatrawl.matrix.selection import Roster
+from metatrawl.matrix.settings import Recipe
+from metatrawl.project.catalog import Project
+from metatrawl.strains.verdicts import PairCounts
+
+Omission = tuple[str, str | None, str]
+"""A genome, a sample or None for all of them, and the cause."""
+
+_SYNC = "run matrix sync-build, then matrix sync-compare"
+_PAIRS_PER_BATCH = 500_000
+_ALLELES = 'SELECT genome, sample_id, SNV_count, "5x_cov_sites" FROM genome_stats WHERE SNV_count + "5x_cov_sites" >= 0'
+
+
+@dataclass(frozen=True)
+class Source:
+    """A comparison's `members`, by name, are current and have all been compared with each other."""
+
+    path: Path
+    stamp: str
+    about: Description
+    members: list[Member]
+    stated_alleles: Mapping[str, tuple[int, int]]
+
+    def counts(self) -> PairCounts:
+        size, about = len(self.members), self.about
+        # The pairs of samples that are left out fall into a spare cell after the arrays.
+        places = np.full(max(member.slot for member in self.members) + 2, size * size)
+        places[[member.slot for member in self.members]] = range(size)
+        arrays = [np.zeros(size * size + 1, np.int32) for _ in range(3)]
+        with reading(self.path) as connection:
+            if stamp(self.path) != self.stamp:
+                raise InputError(f"{self.path} has changed since it was opened; run this again")
+            query = "SELECT slot_1, slot_2, positions, popani_differences, coalesce(conani_differences, -1) FROM pairs"
+            for batch in connection.execute(query).to_arrow_reader(_PAIRS_PER_BATCH):
+                slot_1, slot_2, *columns = (column.to_numpy() for column in batch.columns)
+                first, second = places.take(slot_1, mode="clip"), places.take(slot_2, mode="clip")
+                for cells in (first * size + second, second * size + first):
+                    np.minimum(cells, size * size, out=cells)
+                    for array, column in zip(arrays, columns, strict=True):
+                        array[cells] = column
+        positions, differences, consensus = (array[:-1].reshape(size, size) for array in arrays)
+        unknown = [not member.has_consensus for member in self.members]
+        consensus[unknown] = consensus[:, unknown] = -1
+        names = [member.sample_name for member in self.members]
+        return PairCounts(about.genome, about.genome_length, about.min_cov, names, positions, differences, consensus)
+
+    def alleles(self) -> NDArray[np.int64]:
+        """Each member's positions with several alleles, and those that it covers."""
+        known = dict(self.stated_alleles)
+        if missing := [member for member in self.members if member.sample_name not in known]:
+            known |= self._count_alleles(missing)
+        return np.array([known[member.sample_name] for member in self.members], np.int64)
+
+    def _count_alleles(self, members: list[Member]) -> dict[str, tuple[int, int]]:
+        from metatrawl.matrix.layouts import open_matrix
+
+        path, found = self.path.parent / self.about.matrix, {}
+        if not path.is_file():
+            raise InputError(
+                f"{path} is missing, and only it can tell whether {members[0].sample_name} is mixed; {_SYNC}"
+            )
+        with open_matrix(path, self.about.genome) as matrix:
+            header = matrix.header
+            for member in members:
+                index = header.rows.get(member.sample_name)
+                trusted = header.keys is None and header.written_at == self.about.written_at
+                if index is None or not (trusted or matrix.key(index) == member.key):
+                    raise InputError(f"{path} no longer holds {member.sample_name} as it was compared; {_SYNC}")
+                row = matrix.row(index)
+                several = np.count_nonzero(np.bitwise_count(row.alleles & 15) > 1)
+                found[member.sample_name] = int(several), int(np.bitwise_count(row.covered).sum())
+        return found
+
+
+class Sources:
+    """The usable comparisons by genome, and what is left out of them."""
+
+    def __init__(self, project: Project, folder: Path) -> None:
+        if not folder.is_dir():
+            raise InputError(f"The folder {folder} does not exist. Make comparisons with: matrix sync-compare")
+        self._project, self._alleles = project, dict[str, dict[str, tuple[int, int]]]()
+        with project.read() as connection:
+            self._roster, self._matrices = Roster.read(connection), read_records(connection, "matrix")
+            for genome, sample, *counts in connection.execute(_ALLELES).fetchall():
+                self._alleles.setdefault(genome, {})[sample] = tuple(counts)
+        self.by_genome: dict[str, Source] = {}
+        self.left_out: list[Omission] = []
+        for path in sorted(folder.glob("*.duckdb")):
+            if not path.name.startswith(".") and path.resolve() != project.path:
+                self._add(path)
+
+    def _add(self, path: Path) -> None:
+        version = stamp(path)
+        try:
+            state = read_state(path)
+        except InputError:
+            cause = "another program wrote it, so it cannot be checked; run matrix sync-compare into another folder"
+            self.left_out.append((path.stem, None, f"{path.name}: {cause}"))
+            return
+        about, causes = state.description, dict(self._objections(path, state))
+        if other := self.by_genome.get(about.genome):
+            raise InputError(f"{other.path} and {path} are both comparisons of {about.genome}; move one away")
+        self.left_out += [(about.genome, name, cause) for name, cause in causes.items() if cause]
+        members = sorted((m for m in state.members if m.sample_name not in causes), key=lambda m: m.sample_name)
+        if members and None not in causes:
+            stated = self._alleles.get(about.genome, {})
+            self.by_genome[about.genome] = Source(path, version, about, members, stated)
+
+    def _objections(self, path: Path, state: State) -> Iterator[tuple[str | None, str]]:
+        """The cause is empty for a sample that the user has taken out."""
+        about, roster = state.description, self._roster
+        keys = {member.sample_name: member.key for member in state.members}
+        before = -1
+        for member in state.members:
+            if member.compared_below <= before or not member.key:
+                yield member.sample_name, "its comparison was not finished; run matrix sync-compare"
+            before = member.slot
+        if about.written_at is not None:
+            for name in sorted(roster.changed_since(about.written_at).intersection(keys)):
+                yield name, "" if roster.states[name] == "deleted" else f"it has changed since; {_SYNC}"
+            return
+        record = self._matrices.get(self._project.portable(path.parent / about.matrix))
+        selection = roster.select(about.genome, Recipe(**record.settings) if record else Recipe())
+        if record and selection.passing and selection.min_cov != about.min_cov:
+            yield None, f"it was compared at a least depth of {about.min_cov}, not {selection.min_cov}; {_SYNC}"
+        for name in sorted(roster.outdated(selection, keys)):
+            yield name, f"it has changed since; {_SYNC}" if name in selection.keys else ""
+        for name in sorted(selection.keys.keys() - keys.keys()) if record else ():
+            yield name, f"it is not in the comparison; {_SYNC}"

@@ -1,0 +1,173 @@
+"""One genome's verdicts, strains and tree, as arrays and as frames."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from metatrawl.strains.clusters import Labels, cluster, numbered
+from metatrawl.strains.mixtures import doubt_mixed_pairs, find_mixed
+from metatrawl.strains.settings import CLUSTER_THRESHOLDS, StrainSettings
+from metatrawl.strains.verdicts import SAME, VERDICTS, Flags, PairCounts, Verdicts, count_interval, judge
+
+PAIRS = pl.Schema(
+    dict.fromkeys(("genome", "sample_1", "sample_2", "verdict"), pl.String)
+    | dict.fromkeys(("popani", "popani_low", "popani_high", "conani"), pl.Float64)
+    | {"differences": pl.Int32, "positions": pl.Int32, "fraction_compared": pl.Float64}
+)
+CLUSTERS = pl.Schema(
+    {"genome": pl.String, "sample_id": pl.String}
+    | dict.fromkeys(("strain", *CLUSTER_THRESHOLDS), pl.Int64)
+    | {"mixed": pl.Boolean, "other_strains": pl.String, "polymorphic_per_mb": pl.Float64}
+)
+
+_PAIRS_PER_FRAME = 250_000
+# Fewer common positions than this say nothing of a distance, even a rough one for the tree.
+_ROUGH_POSITIONS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Average linkage on differences per position."""
+
+    leaves: NDArray[np.int64]
+    """The samples in the tree, as indices. Leaf i of `linkage` is the sample `leaves[i]`."""
+    linkage: NDArray[np.float64]
+    """In SciPy's form; no rows for fewer than two leaves."""
+    order: NDArray[np.int64]
+    """All samples, as indices: the leaves from left to right, and then those that are not in the tree."""
+
+
+@dataclass(frozen=True, eq=False)
+class GenomeStrains:
+    """Every array follows `counts.samples`."""
+
+    counts: PairCounts
+    settings: StrainSettings
+    verdicts: Verdicts
+    """(samples, samples): indices into VERDICTS; `insufficient` on the diagonal."""
+    mixed: Flags
+    polymorphic_per_mb: NDArray[np.float64]
+    """Positions with several alleles; NaN if unknown."""
+
+    @classmethod
+    def call(cls, counts: PairCounts, alleles: NDArray[np.int64], settings: StrainSettings) -> Self:
+        verdicts = judge(counts, settings.threshold_of(counts.genome), settings.min_fraction)
+        mixed = find_mixed(counts, verdicts, alleles, settings)
+        doubt_mixed_pairs(counts, verdicts, mixed, settings)
+        return cls(counts, settings, verdicts, mixed, _ratio(alleles[:, 0] * 1e6, alleles[:, 1]))
+
+    @property
+    def genome(self) -> str:
+        return self.counts.genome
+
+    @property
+    def samples(self) -> list[str]:
+        return self.counts.samples
+
+    @property
+    def threshold(self) -> float:
+        return self.settings.threshold_of(self.genome)
+
+    @property
+    def least_positions(self) -> int:
+        return self.counts.least_positions(self.settings.min_fraction)
+
+    @cached_property
+    def placed(self) -> Flags:
+        """The samples that have enough in common with some other. The rest are in no cluster and no tree."""
+        return self.counts.positions.max(axis=1, initial=0) >= self.least_positions
+
+    @cached_property
+    def labels(self) -> dict[str, Labels]:
+        """For `strain` and each of CLUSTER_THRESHOLDS, the samples' clusters: from 1, the largest first; 0 for none."""
+        levels, labels, found = {"strain": self.threshold, **CLUSTER_THRESHOLDS}, np.arange(len(self.samples)), {}
+        for name in sorted(levels, key=lambda name: -levels[name]):
+            own = name == "strain"
+            verdicts = self.verdicts if own else judge(self.counts, levels[name], self.settings.min_fraction)
+            labels = cluster(self.counts, verdicts, self.mixed, labels)
+            found[name] = numbered(labels, self.placed)
+        return {name: found[name] for name in levels}
+
+    @cached_property
+    def tree(self) -> Tree:
+        from scipy.cluster.hierarchy import leaves_list, linkage
+
+        leaves, rest = np.flatnonzero(self.placed), np.flatnonzero(~self.placed)
+        if len(leaves) < 2:
+            return Tree(leaves, np.empty((0, 4)), rest)
+        least = min(self.least_positions, _ROUGH_POSITIONS)
+        distances = np.concatenate(
+            [self.distances(leaf, least).take(leaves[place:]) for place, leaf in enumerate(leaves[:-1], 1)]
+        )
+        distances[np.isnan(distances)] = np.nanmax(distances)
+        merges = linkage(distances, "average")
+        return Tree(leaves, merges, np.append(leaves[leaves_list(merges)], rest))
+
+    def distances(self, rows: int | slice, least_positions: int) -> NDArray[np.float64]:
+        """Differences per position from these samples to all; NaN over fewer positions than the least."""
+        positions = self.counts.positions[rows]
+        return _ratio(self.counts.differences[rows], positions * (positions >= least_positions))
+
+    def pair_frames(self, *, only_same: bool = False) -> Iterator[pl.DataFrame]:
+        """The rows of PAIRS, a bounded number at a time, in the order of the names."""
+        count = len(self.samples)
+        step = max(1, _PAIRS_PER_FRAME // max(1, count))
+        for start in range(0, count, step):
+            verdicts = self.verdicts[start : start + step]
+            wanted = np.arange(count) > np.arange(start, start + len(verdicts))[:, None]
+            first, second = np.nonzero(wanted & (verdicts == SAME) if only_same else wanted)
+            yield self.pairs_at(first + start, second)
+
+    def pairs_at(self, first: NDArray[np.int64], second: NDArray[np.int64]) -> pl.DataFrame:
+        """The rows of PAIRS for the samples of these indices."""
+        counts, cells = self.counts, first * len(self.samples) + second
+        positions, differences = counts.positions.take(cells), counts.differences.take(cells)
+        consensus, (fewest, most) = counts.consensus_differences.take(cells), self._interval
+        percent = _ratio(100.0, positions)
+        columns = {
+            "genome": pl.repeat(self.genome, len(cells), eager=True),
+            "sample_1": self._names.gather(first),
+            "sample_2": self._names.gather(second),
+            "verdict": pl.Series(VERDICTS).gather(self.verdicts.take(cells)),
+            "popani": 100 - differences * percent,
+            "popani_low": np.maximum(100 - most.take(differences) * percent, 0),
+            "popani_high": 100 - fewest.take(differences) * percent,
+            "conani": np.where(consensus < 0, np.nan, 100 - consensus * percent),
+            "differences": differences,
+            "positions": positions,
+            "fraction_compared": positions / counts.genome_length,
+        }
+        return pl.DataFrame(columns, PAIRS, nan_to_null=True)
+
+    def clusters(self) -> pl.DataFrame:
+        """The rows of CLUSTERS. `other_strains` lists the further strains that a mixed sample carries."""
+        strains, others = self.labels["strain"], list[str | None]([None] * len(self.samples))
+        for sample in np.flatnonzero(self.mixed):
+            carried = set(strains[(self.verdicts[sample] == SAME) & ~self.mixed].tolist()) - {strains[sample]}
+            others[sample] = " ".join(map(str, sorted(carried))) or None
+        columns = {
+            "genome": [self.genome] * len(self.samples),
+            "sample_id": self._names,
+            **{name: [label or None for label in labels.tolist()] for name, labels in self.labels.items()},
+            "mixed": self.mixed,
+            "other_strains": others,
+            "polymorphic_per_mb": self.polymorphic_per_mb,
+        }
+        return pl.DataFrame(columns, CLUSTERS, nan_to_null=True)
+
+    @cached_property
+    def _names(self) -> pl.Series:
+        return pl.Series(self.samples, dtype=pl.String)
+
+    @cached_property
+    def _interval(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        return count_interval(int(self.counts.differences.max(initial=0)))
+
+
+def _ratio(part: NDArray | float, whole: NDArray) -> NDArray[np.float64]:
+    return part / np.where(whole > 0, whole, np.nan)

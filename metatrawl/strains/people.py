@@ -1,0 +1,40 @@
+"""Who the samples come from, as arrays in the order of the metadata's rows."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from metatrawl.errors import InputError
+from metatrawl.strains.settings import StrainSettings
+from metatrawl.tables import heading_key
+
+Codes = NDArray[np.int64]
+
+
+class People:
+    """A sample with no subject is a subject of its own, and a subject with no group is a group of its own."""
+
+    def __init__(self, metadata: pl.DataFrame, settings: StrainSettings) -> None:
+        self.metadata, self.samples = metadata, metadata["sample_id"].to_list()
+        self.rows = {sample: row for row, sample in enumerate(self.samples)}
+        self.control = metadata["control"].is_not_null().to_numpy()
+        self.subject_names = self.column(settings.subject_column)
+        subjects, groups = self.codes(settings.subject_column), self.codes(settings.group_column)
+        self.has_subject = subjects >= 0
+        self.subject = np.where(self.has_subject, subjects, len(subjects) + np.arange(len(subjects)))
+        self.group = np.where(groups >= 0, groups, len(groups) + self.subject)
+
+    def column(self, name: str) -> pl.Series:
+        columns = self.metadata.columns
+        if not (
+            found := [c for c in columns if c == name] or [c for c in columns if heading_key(c) == heading_key(name)]
+        ):
+            raise InputError(f"The metadata has no column {name}; it has {', '.join(columns)}")
+        return self.metadata.get_column(found[0])
+
+    def codes(self, column: str) -> Codes:
+        """A number for each value, from 0; -1 for none."""
+        return (self.column(column).rank("dense").fill_null(0).cast(pl.Int64) - 1).to_numpy()
+
+    def related(self, first: Codes | int, second: Codes | int) -> NDArray[np.bool_]:
+        return (self.subject[first] == self.subject[second]) | (self.group[first] == self.group[second])

@@ -1,0 +1,94 @@
+"""Whether groups share more strains within than between. Pairs are not independent, so subjects are permuted."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from metatrawl.matrix.settings import require_range
+from metatrawl.strains.people import Codes, People
+from metatrawl.strains.sharing import Tally
+
+GROUPS = pl.Schema(
+    {"column": pl.String, "groups": pl.Int64, "subjects": pl.Int64}
+    | {"within_shared": pl.Int64, "within_comparable": pl.Int64, "within_rate": pl.Float64}
+    | {"between_shared": pl.Int64, "between_comparable": pl.Int64, "between_rate": pl.Float64}
+    | {"p_value": pl.Float64, "permutations": pl.Int64}
+)
+PERMUTATIONS = 9999
+_AT_ONCE = 250
+
+
+def compare_groups(tally: Tally, people: People, columns: Sequence[str], permutations: int, seed: int) -> pl.DataFrame:
+    require_range("permutations", permutations, 1, 1_000_000)
+    require_range("seed", seed, 0)
+    return pl.DataFrame([_compare(tally, people, column, permutations, seed) for column in columns], GROUPS)
+
+
+def _compare(tally: Tally, people: People, column: str, permutations: int, seed: int) -> dict[str, object]:
+    values = people.codes(column)
+    used = np.flatnonzero((values >= 0) & ~people.control & tally.comparable.any(axis=1))
+    # A unit is a subject's samples of one value: the whole subject, unless the column varies within it.
+    units, unit_of = np.unique(np.column_stack([people.subject[used], values[used]]), axis=0, return_inverse=True)
+    subjects, groups = units.T
+    counts = np.stack([_by_unit(each, used, unit_of, len(units)) for each in (tally.shared, tally.comparable)])
+    by_subject = people.column(column).name == people.subject_names.name
+    if by_subject:
+        within = np.trace(counts, axis1=1, axis2=2, dtype=np.float64) / 2
+    else:
+        counts[:, subjects[:, None] == subjects] = 0  # a person's likeness to themselves is no evidence for a group
+        within = _within(counts, groups, np.arange(len(units))[None])[:, 0]
+    total = counts.sum(axis=(1, 2), dtype=np.float64) / 2
+    row: dict[str, object] = {"column": people.column(column).name, "groups": len(set(groups))}
+    row["subjects"] = len(set(subjects))
+    for side, (shared, comparable) in (("within", within), ("between", total - within)):
+        row |= {f"{side}_shared": int(shared), f"{side}_comparable": int(comparable)}
+        row[f"{side}_rate"] = shared / comparable if comparable else None
+    if by_subject or not 0 < within[1] < total[1]:
+        return row
+    rng, observed, as_high = np.random.default_rng(seed), _excess(within, total), 0
+    for done in range(0, permutations, _AT_ONCE):
+        orders = _permuted(subjects, min(_AT_ONCE, permutations - done), rng)
+        as_high += int(np.count_nonzero(_excess(_within(counts, groups, orders), total) >= observed - 1e-12))
+    return row | {"p_value": (as_high + 1) / (permutations + 1), "permutations": permutations}
+
+
+def _by_unit(counts: NDArray[np.uint16], used: Codes, unit_of: Codes, units: int) -> NDArray[np.float32]:
+    sums = np.zeros((units, units), np.float32)
+    for sample, unit in zip(used, unit_of, strict=True):
+        sums[unit] += np.bincount(unit_of, counts[sample].take(used), units)
+    return sums
+
+
+def _excess(within: NDArray[np.float64], total: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The rate within groups less that between them."""
+    return within[0] / np.maximum(within[1], 1) - (total[0] - within[0]) / np.maximum(total[1] - within[1], 1)
+
+
+def _permuted(subjects: Codes, count: int, rng: np.random.Generator) -> Codes:
+    """(count, units): which unit takes each place. Subjects with equally many units trade places whole."""
+    _, starts, sizes = np.unique(subjects, return_index=True, return_counts=True)
+    orders = np.empty((count, len(subjects)), np.int64)
+    for size in np.unique(sizes):
+        first = starts[sizes == size]
+        traded = rng.permuted(np.tile(first, (count, 1)), axis=1)[..., None] + np.arange(size)
+        orders[:, first[:, None] + np.arange(size)] = rng.permuted(traded, axis=2)
+    return orders
+
+
+def _within(counts: NDArray[np.float32], groups: Codes, orders: Codes) -> NDArray[np.float64]:
+    """(2, orders): the sums of `counts` over the pairs of one group, when units take the places that orders give."""
+    sums, units = np.zeros((2, len(orders))), len(groups)
+    small = np.bincount(groups)[groups] * 16 <= units
+    for group in np.unique(groups[~small]):
+        members = np.zeros((units, len(orders)), np.float32)
+        members[orders[:, groups == group].T, np.arange(len(orders))] = 1
+        sums += (counts @ members * members).sum(axis=1, dtype=np.float64) / 2
+    # Looking up the pairs of small groups is quicker than a product for each. Sorted, partners lie `step` apart.
+    places, flat = np.flatnonzero(small)[np.argsort(groups[small], kind="stable")], counts.reshape(2, -1)
+    for step in range(1, np.bincount(groups[small]).max(initial=0)):
+        paired = groups[places[step:]] == groups[places[:-step]]
+        cells = orders[:, places[step:][paired]] * units + orders[:, places[:-step][paired]]
+        sums += flat.take(cells, axis=1).sum(axis=2, dtype=np.float64)
+    return sums

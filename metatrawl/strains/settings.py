@@ -1,0 +1,49 @@
+"""What decides a verdict, and which metadata says who is who."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from metatrawl.matrix.settings import require_range
+from metatrawl.tables import read_table
+
+CLUSTER_THRESHOLDS = {"cluster_99.93": 99.93, "cluster_99.8": 99.8}
+"""Upstream's wider clusters, by the name of their column."""
+
+
+@dataclass(frozen=True)
+class StrainSettings:
+    threshold: float = 99.999
+    """The least popANI, in percent, of two samples with the same strain."""
+    min_fraction: float = 0.5
+    """The least share of the genome that both must cover for a verdict."""
+    mixed_sites_per_mb: float = 100.0
+    """A sample is mixed if more positions than this have several alleles."""
+    subject_column: str = "subject"
+    group_column: str = "group"
+    genome_thresholds: Mapping[str, float] = field(default_factory=dict)
+    """In place of `threshold`, for these genomes."""
+
+    def __post_init__(self) -> None:
+        for threshold in (self.threshold, *self.genome_thresholds.values()):
+            require_range("threshold (a percentage)", threshold, 90, 100)
+        require_range("min_fraction", self.min_fraction, 0, 1)
+        require_range("mixed_sites_per_mb", self.mixed_sites_per_mb, 0)
+
+    def threshold_of(self, genome: str) -> float:
+        return self.genome_thresholds.get(genome, self.threshold)
+
+
+def read_thresholds(path: Path) -> dict[str, float]:
+    """A table of genome and threshold, as `strains calibrate` writes it. An empty cell leaves the default."""
+    rows, thresholds = read_table(path, ["genome"], ["threshold"]), dict[str, float]()
+    for row in filter(lambda row: row["threshold"], rows):
+        try:
+            threshold = float(row["threshold"].replace(",", ".").removesuffix("%"))
+        except ValueError:
+            raise row.error(f"the threshold {row['threshold']!r} is not a number") from None
+        if thresholds.setdefault(row["genome"], threshold) != threshold:
+            raise row.error(f"{row['genome']} has a second threshold")
+    if rows and not thresholds:
+        raise rows[0].error("no genome has a value in a column headed threshold")
+    return thresholds

@@ -1,0 +1,58 @@
+"""Strains shared over species comparable, for every pair of samples."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from metatrawl.strains.genome import GenomeStrains
+from metatrawl.strains.verdicts import INSUFFICIENT, SAME
+
+SHARING = pl.Schema(
+    dict.fromkeys(("sample_1", "sample_2"), pl.String)
+    | {"strains_shared": pl.Int32, "species_comparable": pl.Int32, "sharing_rate": pl.Float64}
+)
+_ROWS_PER_FRAME = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Links:
+    """One genome's `same` pairs, at a bit each. Samples are rows of the metadata."""
+
+    genome: str
+    rows: NDArray[np.int64]
+    bits: NDArray[np.uint8]
+
+    def partners(self, sample: int) -> NDArray[np.int64]:
+        place = np.searchsorted(self.rows, sample)
+        if place == len(self.rows) or self.rows[place] != sample:
+            return self.rows[:0]
+        return self.rows[np.unpackbits(self.bits[place], count=len(self.rows)).view(bool)]
+
+
+class Tally:
+    """`shared` and `comparable` are (samples, samples) counts of genomes: `same`, and `same` or `different`."""
+
+    def __init__(self, samples: list[str], genomes: Iterable[GenomeStrains]) -> None:
+        self.samples, self.links = samples, list[Links]()
+        self.shared, self.comparable = np.zeros((2, len(samples), len(samples)), np.uint16)
+        places = {sample: row for row, sample in enumerate(samples)}
+        for strains in genomes:
+            rows, same = np.array([places[sample] for sample in strains.samples]), strains.verdicts == SAME
+            self.shared[np.ix_(rows, rows)] += same
+            self.comparable[np.ix_(rows, rows)] += strains.verdicts != INSUFFICIENT
+            self.links.append(Links(strains.genome, rows, np.packbits(same, axis=1)))
+
+    def shared_genomes(self, first: int, second: int) -> list[str]:
+        return [links.genome for links in self.links if second in links.partners(first)]
+
+    def frames(self) -> Iterator[pl.DataFrame]:
+        names = pl.Series(self.samples, dtype=pl.String)
+        for start in range(0, len(names) or 1, _ROWS_PER_FRAME):
+            first, second = np.nonzero(np.triu(self.comparable[start : start + _ROWS_PER_FRAME], start + 1))
+            first += start
+            shared, comparable = (counts[first, second].astype(np.int32) for counts in (self.shared, self.comparable))
+            columns = [names.gather(first), names.gather(second), shared, comparable, shared / comparable]
+            yield pl.DataFrame(dict(zip(SHARING, columns, strict=True)), SHARING)

@@ -1,0 +1,104 @@
+"""The Python API of strains. docs/strains.md lists the columns."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from metatrawl.errors import InputError
+from metatrawl.log import event
+from metatrawl.matrix.registry import find_folder
+from metatrawl.project.catalog import Project
+from metatrawl.project.metadata import read_metadata
+from metatrawl.strains.calibration import Calibration, calibrate
+from metatrawl.strains.checks import find_problems
+from metatrawl.strains.comparisons import Sources
+from metatrawl.strains.genome import CLUSTERS, PAIRS, GenomeStrains
+from metatrawl.strains.people import People
+from metatrawl.strains.permutation import PERMUTATIONS, compare_groups
+from metatrawl.strains.settings import StrainSettings
+from metatrawl.strains.sharing import Tally
+
+_LEFT_OUT = pl.Schema(dict.fromkeys(("genome", "sample_id", "cause"), pl.String))
+_KEPT_CELLS = 10_000_000
+
+
+def open_strains(
+    db: str | Path, compare_dir: str | Path | None = None, settings: StrainSettings | None = None
+) -> "Strains":
+    """The project's strains as they are now. Without a folder, the comparisons are those of the last sync."""
+    project = Project.open(Path(db).expanduser())
+    folder = find_folder(project, "compare_dir", None if compare_dir is None else Path(compare_dir).expanduser())
+    return Strains(project, folder.resolve(), settings or StrainSettings())
+
+
+class Strains:
+    """Genomes are read when they are asked for, and only small ones are kept."""
+
+    def __init__(self, project: Project, compare_dir: Path, settings: StrainSettings) -> None:
+        self.project, self.compare_dir, self.settings = project, compare_dir, settings
+        sources = Sources(project, compare_dir)
+        self._sources, self._kept, self._kept_cells = sources.by_genome, dict[str, GenomeStrains](), 0
+        self.genome_names = sorted(self._sources)
+        self.left_out = pl.DataFrame(sources.left_out, _LEFT_OUT, orient="row")
+        """`genome`, `sample_id` (null for all) and `cause` of what has no current comparison."""
+        for (genome, cause), count in Counter((genome, cause) for genome, _, cause in sources.left_out).items():
+            event(logging.WARNING, genome=genome, step="strains", status="warning", left_out=count, cause=cause)
+
+    @cached_property
+    def metadata(self) -> pl.DataFrame:
+        """A row for each sample, by name, all text: `sample_id`, STANDARD, the user's other columns, the archive's."""
+        compared = {member.sample_name for source in self._sources.values() for member in source.members}
+        with self.project.read() as connection:
+            return read_metadata(connection, compared)
+
+    def genome(self, genome: str) -> GenomeStrains:
+        if genome in self._kept:
+            return self._kept[genome]
+        if (source := self._sources.get(genome)) is None:
+            raise InputError(f"{self.compare_dir} has no current comparison of the genome {genome}")
+        strains = GenomeStrains.call(source.counts(), source.alleles(), self.settings)
+        if self._kept_cells + strains.verdicts.size <= _KEPT_CELLS:
+            self._kept[genome] = strains
+            self._kept_cells += strains.verdicts.size
+        return strains
+
+    def genomes(self, genome: str | None = None) -> Iterator[GenomeStrains]:
+        return map(self.genome, self.genome_names if genome is None else [genome])
+
+    def pairs(self, genome: str | None = None, *, only_same: bool = False) -> pl.DataFrame:
+        """Each pair's verdict with its evidence: the columns of `genome.PAIRS`."""
+        frames = (frame for each in self.genomes(genome) for frame in each.pair_frames(only_same=only_same))
+        return pl.concat([PAIRS.to_frame(), *frames])
+
+    def clusters(self, genome: str | None = None) -> pl.DataFrame:
+        """Each sample's strain and wider clusters: the columns of `genome.CLUSTERS`."""
+        return pl.concat([CLUSTERS.to_frame(), *(each.clusters() for each in self.genomes(genome))])
+
+    def sharing(self) -> pl.DataFrame:
+        """For each pair of samples with a comparable species: the columns of `sharing.SHARING`."""
+        return pl.concat(self.tally.frames())
+
+    def sharing_by(self, *columns: str, permutations: int = PERMUTATIONS, seed: int = 0) -> pl.DataFrame:
+        """Within against between the groups of each metadata column: the columns of `permutation.GROUPS`."""
+        return compare_groups(self.tally, self.people, columns or [self.settings.group_column], permutations, seed)
+
+    def calibrate(self) -> Calibration:
+        return calibrate(self.genomes(), self.people)
+
+    def checks(self) -> pl.DataFrame:
+        """Probable duplicates, swaps and contamination: the columns of `checks.CHECKS`."""
+        with self.project.read() as connection:
+            coverage = connection.sql("SELECT sample_id, genome, coverage FROM genome_stats WHERE coverage > 0").pl()
+        return find_problems(self.tally, self.people, coverage)
+
+    @cached_property
+    def people(self) -> People:
+        return People(self.metadata, self.settings)
+
+    @cached_property
+    def tally(self) -> Tally:
+        return Tally(self.people.samples, self.genomes())
