@@ -12,14 +12,18 @@ _END_BYTES = 1 << 14
 
 
 @contextmanager
-def published(path: Path) -> Iterator[Path]:
-    """Yield a temporary name beside `path`, and rename it to `path` once the block has written it whole."""
+def published(path: Path, *, durable: bool = True) -> Iterator[Path]:
+    """Yield a temporary name beside `path`, and rename it to `path` once the block has written it whole.
+
+    A file that every run checks and writes again need not be `durable`, which is to survive a power cut.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{os.urandom(6).hex()}.partial")
     try:
         yield partial
-        with partial.open("rb") as written:
-            os.fsync(written.fileno())
+        if durable:
+            with partial.open("rb") as written:
+                os.fsync(written.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -5,12 +5,22 @@ import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 from metatrawl.errors import InputError
 
 SEPARATORS = ",\t;|"
+NO_VALUE = re.compile(
+    r"missing(:.*)?|not[ _](applicable|available|collected|provided)|restricted[ _]access|#?n/?a|unknown|none|-",
+    re.IGNORECASE,
+)
+"""INSDC's words for a value that is not given, such as "missing: control sample", and spreadsheets' own."""
+
 _HEADER_WITHIN_LINES = 50
+_Header = tuple[int, str, list[str]]
+"""Its line, separator and headings."""
+_ZIP = b"PK\3\4"
 
 
 class NoHeaderError(InputError):
@@ -24,6 +34,9 @@ class Row:
     source: Path
     line: int
     cells: dict[str, str]
+    as_typed: tuple[tuple[str, str, str], ...] = ()
+    """The heading, our name for the column, and the cell, in the file's order, to write the table again."""
+    fault: str = ""
 
     def __getitem__(self, column: str) -> str:
         return self.cells[column]
@@ -45,10 +58,20 @@ class Row:
 
 
 def read_text(path: Path) -> str:
+    """Of a workbook, its first sheet."""
+    return next(iter(_read_sheets(path).values()))
+
+
+def _read_sheets(path: Path) -> dict[str, str]:
+    content = path.read_bytes()
+    if content.startswith(_ZIP):
+        from metatrawl.workbooks import read_sheets
+
+        return read_sheets(path) or {"": ""}
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return {"": io.StringIO(content.decode("utf-8-sig"), newline=None).read()}
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from error
+        raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8 or as xlsx") from error
 
 
 def read_table(
@@ -56,16 +79,17 @@ def read_table(
     required: Sequence[str],
     optional: Sequence[str] = (),
     aliases: Mapping[str, Sequence[str]] | None = None,
+    keep_faulty: bool = False,
 ) -> list[Row]:
     """The rows under the first line that has every required heading, whatever its separator, case and spacing.
 
     `aliases` gives other headings of a column, best first. Required cells may not be empty.
+    With `keep_faulty`, a bad row is returned with its `fault` instead of failing the table, and rows have `as_typed`.
     """
-    text = read_text(path)
     spellings = {
         name: [heading_key(s) for s in (name, *(aliases or {}).get(name, ()))] for name in (*required, *optional)
     }
-    header_line, separator, headings = _find_header(path, text, {name: spellings[name] for name in required})
+    text, (header_line, separator, headings) = _find_table(path, {name: spellings[name] for name in required})
     columns = _name_columns(path, headings, spellings)
     rows, lines, previous = [], io.StringIO(text).readlines(), header_line
     for line, cells in _records(path, text, separator):
@@ -76,11 +100,14 @@ def read_table(
         previous = line
         if cells == headings:
             continue
-        row = Row(path, line, dict.fromkeys(spellings, "") | {c: v for c, v in zip(columns, cells, strict=False) if c})
+        named = dict.fromkeys(spellings, "") | {c: v for c, v in zip(columns, cells, strict=False) if c}
+        fault = next((f"{name} is empty" for name in required if not named[name]), "")
         if any(cells[len(columns) :]):
-            raise row.error(f"{len(cells)} cells under {len(columns)} headings; quote cells that hold {separator!r}")
-        if empty := [name for name in required if not row[name]]:
-            raise row.error(f"{empty[0]} is empty")
+            fault = f"{len(cells)} cells under {len(columns)} headings; quote cells that hold {separator!r}"
+        as_typed = tuple(zip_longest(headings, columns, cells[: len(columns)], fillvalue="")) if keep_faulty else ()
+        row = Row(path, line, named, as_typed, fault)
+        if fault and not keep_faulty:
+            raise row.error(fault)
         rows.append(row)
     return rows
 
@@ -109,7 +136,18 @@ def _refuse_stray_quote(path: Path, lines: list[str], first: int, separator: str
         raise InputError(f'{path}, line {line}: a cell opens with " but is not closed; remove that quote') from None
 
 
-def _find_header(path: Path, text: str, required: Mapping[str, list[str]]) -> tuple[int, str, list[str]]:
+def _find_table(path: Path, required: Mapping[str, list[str]]) -> tuple[str, _Header]:
+    sheets = _read_sheets(path)
+    headers = {name: header for name, text in sheets.items() if (header := _find_header(path, text, required))}
+    if not headers:
+        raise NoHeaderError(f"{path} has no header line with the columns {', '.join(required)}")
+    if len(headers) > 1:
+        raise InputError(f"{path} has such a table on several sheets ({', '.join(headers)}); save each on its own")
+    ((name, header),) = headers.items()
+    return sheets[name], header
+
+
+def _find_header(path: Path, text: str, required: Mapping[str, list[str]]) -> _Header | None:
     top = "\n".join(text.split("\n", _HEADER_WITHIN_LINES)[:_HEADER_WITHIN_LINES])
     headers = [
         (line, separator, cells)
@@ -117,9 +155,7 @@ def _find_header(path: Path, text: str, required: Mapping[str, list[str]]) -> tu
         for line, cells in _records(path, top, separator)
         if all(set(keys) & set(map(heading_key, cells)) for keys in required.values())
     ]
-    if not headers:
-        raise NoHeaderError(f"{path} has no header line with the columns {', '.join(required)}")
-    return min(headers, key=lambda header: (header[0], -len(header[2])))
+    return min(headers, key=lambda header: (header[0], -len(header[2])), default=None)
 
 
 def _name_columns(path: Path, headings: list[str], spellings: Mapping[str, list[str]]) -> list[str]:
@@ -129,4 +165,5 @@ def _name_columns(path: Path, headings: list[str], spellings: Mapping[str, list[
             if keys.count(key) > 1:
                 raise InputError(f"{path} has more than one {name} column")
             columns[keys.index(key)] = name
-    return columns
+    # A repeated heading is numbered, so that neither column hides the other.
+    return [f"{c} ({n + 1})" if c and (n := columns[:i].count(c)) else c for i, c in enumerate(columns)]
