@@ -49,7 +49,7 @@ _DOWNLOAD_WORKERS = 4
 # These hold a whole reference in memory and scale to about this many threads, so fewer run at once, on more threads.
 _HEAVY = ("bowtie_build", "alignment", "matrix_compare")
 _HEAVY_THREADS = 8
-_PER_GENOME = ("prodigal", "matrix_build", "matrix_compare")
+_SUBJECTS = {"prodigal": "genome", "matrix_build": "genome", "matrix_compare": "genome", "blast": "chunk"}
 
 
 @dataclass(frozen=True)
@@ -92,8 +92,11 @@ class StageRunner:
             self._cluster.close()
 
     def open_cluster(self, project: Project) -> None:
+        self.open_jobs(project.store_folder / "jobs")
+
+    def open_jobs(self, folder: Path) -> None:
         """Call before any stage runs, even a local one: jobs of a dead run may still be writing its files."""
-        self._cluster = Cluster(project.store_folder / "jobs")
+        self._cluster = Cluster(folder)
         self._cluster.cancel_abandoned()
         for stage in self._slots:
             if self._settings[stage].on_cluster:
@@ -120,10 +123,13 @@ class StageRunner:
         """What one job gets where cores are no limit, as on a cluster."""
         return self._settings[stage].threads or (_HEAVY_THREADS if stage in _HEAVY else 1)
 
-    def run(self, stage: str, work: Work[Result], *, name: str, here: bool = False, memory: int = 0) -> Result:
+    def run(
+        self, stage: str, work: Work[Result], *, name: str, here: bool = False, apart: bool = False, memory: int = 0
+    ) -> Result:
         """Run one job of a stage to its end. `name` is its sample or genome.
 
         `here` is for work that needs this process's memory, and passes the stage's environment on by itself.
+        `apart` is for work that holds the GIL, and gives it a process of its own.
         `memory` is the bytes that the work is thought to need, for a cluster job's request.
         """
         retries, attempts = self._retries(stage), count(1)
@@ -134,10 +140,10 @@ class StageRunner:
             try:
                 if self._settings[stage].on_cluster and not here:
                     return self._attempt_on_cluster(stage, work, name, memory)
-                return self._attempt(stage, work, here)
+                return self._attempt(stage, work, here or not (apart or self._settings[stage].environment))
             except Exception as error:
                 if (number := next(attempts)) <= retries.times and may_pass(error) and not self.stopped:
-                    subject = {"genome" if stage in _PER_GENOME else "sample": name}
+                    subject = {_SUBJECTS.get(stage, "sample"): name}
                     event(logging.WARNING, **subject, step=stage, status="retry", attempt=number, error=error)
                 raise
 
@@ -210,7 +216,7 @@ class StageRunner:
                 # Unless the number was configured, starting a few threads short beats leaving the others idle.
                 enough = threads if settings.threads else threads - threads // 4
                 threads = held.enter_context(self._cpu.take(threads, enough))
-            if here or not settings.environment:
+            if here:
                 return work(Allowance(threads, self._shell.run))
             job: Job[Result] = Job(Path(held.enter_context(TemporaryDirectory(prefix="job-", dir=self._job_folder))))
             job.write(work, threads)
