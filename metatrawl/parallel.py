@@ -24,6 +24,9 @@ def ordered_map(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int, depth: int = 2
 ) -> Iterator[Result]:
     """Like an executor's `map`, but only `depth` items a thread ahead of its reader."""
+    if threads == 1:
+        yield from map(function, items)
+        return
     pool, coming = ThreadPoolExecutor(threads), deque[Future[Result]]()
     try:
         for item in items:
@@ -52,6 +55,8 @@ def consume(items: Iterable[Item], work: Callable[[Item], None], threads: int) -
             stop.set()
             raise
 
+    if threads == 1:
+        return run()
     with ThreadPoolExecutor(threads) as pool:
         try:
             for worker in [pool.submit(run) for _ in range(threads)]:
