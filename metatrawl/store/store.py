@@ -155,7 +155,8 @@ def _check(content_matches: bool) -> None:
 def _reading(path: Path, slot: int = 0) -> Iterator[dict[str, Any]]:
     """Yield one row; whatever goes wrong while it is decoded is damage to this file."""
     try:
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+        footer = _read_footer(path, path.stat().st_mtime_ns) if slot else None  # only samples have several rows
+        with pq.ParquetFile(path, metadata=footer, page_checksum_verification=True) as file:
             require_version(path, (file.schema_arrow.metadata or {})[_VERSION_KEY].decode(), FORMAT_VERSION)
             row = file.read_row_group(slot, use_threads=False).to_pylist()[0]
         yield row
@@ -165,6 +166,12 @@ def _reading(path: Path, slot: int = 0) -> Iterator[dict[str, Any]]:
         raise
     except (OSError, LookupError, TypeError, ValueError, pa.ArrowException, zstandard.ZstdError) as error:
         raise DamagedFileError(f"{path} is damaged: {error}") from error
+
+
+# A sample's footer lists all its genomes, and with thousands takes far longer to read than one of them.
+@lru_cache(maxsize=8)
+def _read_footer(path: Path, _written_at: int) -> pq.FileMetaData:
+    return pq.read_metadata(path)
 
 
 # Work goes genome by genome, so a few entries save decoding a reference once per sample.
