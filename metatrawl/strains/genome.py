@@ -1,6 +1,6 @@
 """One genome's verdicts, strains and tree, as arrays and as frames."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -32,7 +32,7 @@ _ROUGH_POSITIONS = 1000
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """Average linkage on differences per position."""
+    """Linkage on differences per position."""
 
     leaves: NDArray[np.int64]
     """The samples in the tree, as indices. Leaf i of `linkage` is the sample `leaves[i]`."""
@@ -85,7 +85,10 @@ class GenomeStrains:
     @cached_property
     def labels(self) -> dict[str, Labels]:
         """For `strain` and each of CLUSTER_THRESHOLDS, the samples' clusters: from 1, the largest first; 0 for none."""
-        levels, labels, found = {"strain": self.threshold, **CLUSTER_THRESHOLDS}, np.arange(len(self.samples)), {}
+        return self.labels_at(CLUSTER_THRESHOLDS)
+
+    def labels_at(self, wider: Mapping[str, float]) -> dict[str, Labels]:
+        levels, labels, found = {"strain": self.threshold, **wider}, np.arange(len(self.samples)), {}
         for name in sorted(levels, key=lambda name: -levels[name]):
             own = name == "strain"
             verdicts = self.verdicts if own else judge(self.counts, levels[name], self.settings.min_fraction)
@@ -95,6 +98,9 @@ class GenomeStrains:
 
     @cached_property
     def tree(self) -> Tree:
+        return self.tree_by("average")
+
+    def tree_by(self, method: str) -> Tree:
         from scipy.cluster.hierarchy import leaves_list, linkage
 
         leaves, rest = np.flatnonzero(self.placed), np.flatnonzero(~self.placed)
@@ -105,7 +111,7 @@ class GenomeStrains:
             [self.distances(leaf, least).take(leaves[place:]) for place, leaf in enumerate(leaves[:-1], 1)]
         )
         distances[np.isnan(distances)] = np.nanmax(distances)
-        merges = linkage(distances, "average")
+        merges = linkage(distances, method)
         return Tree(leaves, merges, np.append(leaves[leaves_list(merges)], rest))
 
     def distances(self, rows: int | slice, least_positions: int) -> NDArray[np.float64]:
