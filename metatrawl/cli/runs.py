@@ -145,7 +145,7 @@ def retry(db: Path, run_ids: tuple[str, ...], include_held: bool, include_comple
 
 @click.group()
 def samples() -> None:
-    """Register samples from tables: local reads, alignments or archive runs."""
+    """Register samples from tables: local reads, alignments or archive runs; and describe them."""
 
 
 @samples.command()
@@ -202,6 +202,28 @@ def add_sra_ids(db: Path, input_file: Path, group_by: str | None, include_held: 
     table = read_run_table(input_file)
     counts = register(Project.create(db), group_runs(table, group_by), include_held)
     _report(counts, f"input_type=sra rows={len(table)} ")
+
+
+@samples.command()
+@options.db
+@click.option(
+    "--input-file",
+    type=options.EXISTING_FILE,
+    required=True,
+    help="A CSV, TSV or xlsx table of sample_id and any of subject, group, date, plate, well, control and more.",
+)
+@click.option("--id-column", metavar="COLUMN", help="The column that names the samples. [default: sample_id]")
+@click.option("--replace", is_flag=True, help="Forget all metadata that was added before.")
+def add_metadata(db: Path, input_file: Path, id_column: str | None, replace: bool) -> None:
+    """Say who and where the samples come from. A later table adds columns, or corrects cells."""
+    from metatrawl.project import metadata
+    from metatrawl.project.catalog import Project
+
+    added = metadata.add_metadata(Project.open(db), input_file, id_column, replace=replace)
+    if added.unmatched:
+        click.echo(f"These IDs match no sample: {', '.join(added.unmatched)}", err=True)
+    counts = f"matched={added.matched} unmatched={len(added.unmatched)} samples_without_metadata={added.without}"
+    click.echo(f"{counts} columns={','.join(added.columns)}")
 
 
 def _report(counts: Counter[str], prefix: str = "") -> None:

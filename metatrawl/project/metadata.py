@@ -1,11 +1,17 @@
 """What the user says about samples, joined with what the archives said."""
 
+import json
+import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from metatrawl.project.catalog import Connection
-from metatrawl.tables import heading_key
+from metatrawl.dates import read_dates
+from metatrawl.errors import InputError
+from metatrawl.project.catalog import Connection, Project
+from metatrawl.tables import NO_VALUE, Row, heading_key, read_table
 
 if TYPE_CHECKING:
     import polars as pl
@@ -13,13 +19,144 @@ if TYPE_CHECKING:
 STANDARD = ("subject", "group", "date", "plate", "well", "control")
 """Always there. `date` is ISO, `well` is like A01, and `control` is negative, positive or null."""
 
+_IDS = ("sample", "run_id", "run_accession", "run", "sample_name", "id")
+# As `heading_key` spells them, best first. Such a column also keeps its own name.
+_ALIASES = {
+    "subject": [
+        f"{who}{end}"
+        for who in ("subject", "participant", "patient", "individual", "hostsubject")
+        for end in ("", "id")
+    ],
+    "group": [f"{who}{end}" for who in ("group", "family", "household") for end in ("", "id")],
+    "date": ["date", "collectiondate", "samplingdate", "sampledate"],
+    "plate": ["plate", "plateid", "extractionplate"],
+    "well": ["well", "wellid", "wellposition"],
+    "control": ["control", "iscontrol", "controltype", "negativecontrol"],
+}
+_WELL = re.compile(r"([A-Z])[ :_-]?0*([1-9]\d?)")
+_CONTROLS = {
+    "": re.compile(r"no?|f(alse)?|0(\.0)?|sample"),
+    "positive": re.compile(r".*\b(pos|positive|mock)\b.*"),
+    "negative": re.compile(r"y(es)?|t(rue)?|1(\.0)?|x|control|.*\b(neg|negative|blank|ntc|nc|water|buffer)\b.*"),
+}
+
+
+@dataclass(frozen=True)
+class Added:
+    matched: int
+    unmatched: list[str]
+    """IDs of no sample. Their rows are kept, and hold once samples of these names are registered."""
+    columns: list[str]
+    without: int
+    """How many of the project's samples still have no metadata."""
+
+
+def add_metadata(project: Project, path: Path, id_column: str | None = None, *, replace: bool = False) -> Added:
+    """Set the table's cells, and clear those that it leaves empty. `replace` first forgets all earlier tables."""
+    id_column, aliases = (id_column, ()) if id_column else ("sample_id", _IDS)
+    rows = read_table(path, [id_column], aliases={id_column: aliases})
+    headings = list(dict.fromkeys(heading for row in rows for heading in row.cells if heading != id_column))
+    if not headings:
+        raise InputError(f"{path} has no metadata under its header line")
+    ids, columns = [row[id_column] for row in rows], _columns(rows, headings)
+    with project.write() as connection:
+        live, known = _live(connection), _known_names(connection)
+        samples = [known.get(name) or known.get(name.casefold()) for name in ids]
+        if known and not any(samples):
+            raise InputError(
+                f"No ID of {path}, such as {ids[0]}, is a sample of the project, such as {min(known.values())}. "
+                "If they are in another column, name it with --id-column."
+            )
+        if replace:
+            connection.execute("DELETE FROM sample_metadata")
+        _store(connection, rows, [sample or name for sample, name in zip(samples, ids, strict=True)], columns)
+        described = {
+            name for (name,) in connection.execute("SELECT DISTINCT sample_id FROM sample_metadata").fetchall()
+        }
+    unmatched = list(dict.fromkeys(name for sample, name in zip(samples, ids, strict=True) if not sample))
+    return Added(len(set(samples) - {None}), unmatched, list(columns), len(live - described))
+
+
+def _live(connection: Connection) -> set[str]:
+    return {name for (name,) in connection.execute("SELECT run_id FROM sra_runs WHERE status != 'deleted'").fetchall()}
+
+
+def _known_names(connection: Connection) -> dict[str, str]:
+    """Samples by their names and, where that is unambiguous, by their names and runs in lower case."""
+    names = [name for (name,) in connection.execute("SELECT run_id FROM sra_runs").fetchall()]
+    runs = connection.execute("SELECT run_accession, sample_id FROM sample_inputs WHERE run_accession != ''").fetchall()
+    meant = defaultdict(set)
+    for spelling, name in (*zip(names, names, strict=True), *runs):
+        meant[spelling.casefold()].add(name)
+    return {key: min(found) for key, found in meant.items() if len(found) == 1} | {name: name for name in names}
+
+
+def _columns(rows: list[Row], headings: list[str]) -> dict[str, list[str]]:
+    keys = [heading_key(heading) for heading in headings]
+    columns = {heading: [row.cells.get(heading, "") for row in rows] for heading in headings}
+    for name, accepted in _ALIASES.items():
+        if key := next((key for key in accepted if key in keys), None):
+            heading = headings[keys.index(key)]
+            if keys.count(key) > 1 or f"{heading} (2)" in headings:
+                raise InputError(f"{rows[0].source} has more than one {name} column")
+            cells = columns.pop(heading) if key == name else columns[heading]
+            given = [row for row, cell in zip(rows, cells, strict=True) if cell and not NO_VALUE.fullmatch(cell)]
+            values = dict(zip((row.line for row in given), _standardized(name, given, heading), strict=True))
+            columns[name] = [values.get(row.line, "") for row in rows]
+    return {name: cells for name, cells in columns.items() if name != "sample_id"}
+
+
+def _standardized(name: str, rows: list[Row], heading: str) -> list[str]:
+    if name == "date":
+        return read_dates(rows, heading)
+    read = {"well": _well, "control": _control}.get(name, Row.__getitem__)
+    return [read(row, heading) for row in rows]
+
+
+def _well(row: Row, heading: str) -> str:
+    if not (well := _WELL.fullmatch(row[heading].upper())):
+        raise row.error(f"{row[heading]!r} is not a well, such as A1 or A01")
+    return f"{well[1]}{well[2]:0>2}"
+
+
+def _control(row: Row, heading: str) -> str:
+    for kind, words in _CONTROLS.items():
+        if words.fullmatch(row[heading].lower().replace("_", " ")):
+            return kind
+    raise row.error(f"{heading} is {row[heading]!r}; write negative, positive or no, or give the column another name")
+
+
+def _store(connection: Connection, rows: list[Row], samples: list[str], columns: Mapping[str, list[str]]) -> None:
+    stored = {heading_key(k): k for (k,) in connection.execute("SELECT DISTINCT key FROM sample_metadata").fetchall()}
+    cells = dict[tuple[str, str], tuple[str, int]]()
+    for place, (heading, values) in enumerate(columns.items()):
+        key = heading if stored.get(heading_key(heading)) in columns else stored.get(heading_key(heading), heading)
+        for row, sample, value in zip(rows, samples, values, strict=True):
+            earlier, _ = cells.get((sample, key), ("", place))
+            if earlier and value and earlier != value:
+                raise row.error(f"{sample} has {value!r} for {key}, but {earlier!r} on an earlier line")
+            cells[sample, key] = earlier or value, place
+    # One JSON text is bound far faster than thousands of Python values.
+    connection.execute(
+        """
+        CREATE TEMP TABLE given AS SELECT cell[1] AS sample_id, cell[2] AS key, cell[3] AS value, cell[4]::INT AS place
+        FROM unnest(from_json(?, '[["VARCHAR"]]')) AS cells(cell)
+        """,
+        [json.dumps([(*where, *what) for where, what in cells.items()])],
+    )
+    connection.execute(
+        """
+        DELETE FROM sample_metadata m USING given g WHERE m.sample_id = g.sample_id AND m.key = g.key;
+        INSERT INTO sample_metadata FROM given WHERE value != ''
+        """
+    )
+
 
 def read_metadata(connection: Connection, also: Iterable[str] = ()) -> "pl.DataFrame":
-    """A row for each sample that is not deleted, and for `also`. An archive's cell fills in where the user gave none."""
+    """A row for each sample that is not deleted, and for `also`. The archive's cells fill the user's gaps."""
     import polars as pl
 
-    live = connection.execute("SELECT run_id FROM sra_runs WHERE status != 'deleted'").fetchall()
-    samples = sorted({name for (name,) in live}.union(also))
+    samples = sorted(_live(connection).union(also))
     columns = defaultdict[str, dict[str, str]](dict, {name: {} for name in STANDARD})
     for sample, key, value in connection.execute(
         "SELECT sample_id, key, value FROM sample_metadata ORDER BY place, key"

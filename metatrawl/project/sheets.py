@@ -1,6 +1,5 @@
 """Users' sample sheets, run tables and lists of accessions, as samples to register."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,7 +8,7 @@ from metatrawl.archives.runs import GROUP_OF_RUNS, RUN, RunRecord
 from metatrawl.errors import InputError
 from metatrawl.lists import read_list
 from metatrawl.reads.sources import AlignmentFile, ReadFiles
-from metatrawl.tables import Row, heading_key, read_table
+from metatrawl.tables import NO_VALUE, Row, heading_key, read_table
 
 _SAMPLE = ("sample", "sample_name", "run_id")
 _READS_ALIASES = {
@@ -23,11 +22,6 @@ _RUN_ALIASES = ("run_accession", "run_id", "acc", "accession")
 _PLATFORM = ("platform", "instrumentplatform")
 _STRATEGY = ("librarystrategy", "assaytype")
 _SOURCE = ("librarysource",)
-# INSDC's words for a value that is not given, such as "missing: control sample", and spreadsheets' own.
-_NO_VALUE = re.compile(
-    r"missing(:.*)?|not[ _](applicable|available|collected|provided)|restricted[ _]access|#?n/?a|unknown|none|-",
-    re.IGNORECASE,
-)
 
 
 def read_reads_sheet(path: Path) -> dict[str, ReadFiles]:
@@ -111,7 +105,7 @@ def group_runs(runs: Iterable[RunRecord], column: str | None) -> dict[str, list[
             name = run.metadata.get(column, next(alike, ""))
         if not name:
             raise InputError(f"{run.accession} has no {column}; its columns are {', '.join(run.metadata) or 'none'}")
-        if _NO_VALUE.fullmatch(name):
+        if NO_VALUE.fullmatch(name):
             raise InputError(f"{run.accession} has {name!r} for its {column}, which would pool unrelated runs")
         samples[name].append(run)
     return samples

@@ -44,7 +44,7 @@ class Source:
             if stamp(self.path) != self.stamp:
                 raise InputError(f"{self.path} has changed since it was opened; run this again")
             query = "SELECT slot_1, slot_2, positions, popani_differences, coalesce(conani_differences, -1) FROM pairs"
-            for batch in connection.execute(query).to_arrow_reader(_PAIRS_PER_BATCH):
+            for batch in connection.sql(query).to_arrow_reader(_PAIRS_PER_BATCH):
                 slot_1, slot_2, *columns = (column.to_numpy() for column in batch.columns)
                 first, second = places.take(slot_1, mode="clip"), places.take(slot_2, mode="clip")
                 for cells in (first * size + second, second * size + first):

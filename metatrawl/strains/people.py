@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from metatrawl.errors import InputError
 from metatrawl.strains.settings import StrainSettings
-from metatrawl.tables import heading_key
+from metatrawl.tables import NO_VALUE, heading_key
 
 Codes = NDArray[np.int64]
 
@@ -33,8 +33,11 @@ class People:
         return self.metadata.get_column(found[0])
 
     def codes(self, column: str) -> Codes:
-        """A number for each value, from 0; -1 for none."""
-        return (self.column(column).rank("dense").fill_null(0).cast(pl.Int64) - 1).to_numpy()
+        """A number for each value, from 0; -1 for a missing one. "None", as of antibiotics, is a value."""
+        cells = self.column(column)
+        values = sorted(v for v in cells.drop_nulls().unique() if v.lower() == "none" or not NO_VALUE.fullmatch(v))
+        codes = {value: code for code, value in enumerate(values)}
+        return np.array([codes.get(cell, -1) for cell in cells], np.int64)
 
     def related(self, first: Codes | int, second: Codes | int) -> NDArray[np.bool_]:
         return (self.subject[first] == self.subject[second]) | (self.group[first] == self.group[second])
