@@ -5,11 +5,11 @@ import json
 import logging
 import shutil
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from metatrawl.config import ProfileSettings, Stages, WorkflowConfig, load_config, overridden
+from metatrawl.config import SAMPLE_STAGES, ProfileSettings, WorkflowConfig, load_config, overridden
 from metatrawl.errors import InputError
 from metatrawl.files import checksum_of_ends
 from metatrawl.log import event
@@ -18,8 +18,6 @@ from metatrawl.project.catalog import Connection, Project, remember, remembered
 from metatrawl.project.runs import PENDING
 from metatrawl.settings import BAM_ENGINE, DEFAULT_ENGINE, Engine, ErrorModel, ReadFilters
 from metatrawl.tasks.budget import usable_cores
-
-STAGES = tuple(stage.name for stage in fields(Stages) if not stage.name.startswith("matrix_"))
 
 _FOLDERS = {"cache_dir": "cache", "scratch_dir": "scratch", "output_dir": "outputs"}
 _REFERENCE = ("reference_genome", "reference_stb", "reference_genome_genes")
@@ -189,7 +187,7 @@ def reference_id(genomes: Iterable[tuple[str, str, str | None]], decoy_id: str |
 
 def _asked(project: Project, given: Paths, config: WorkflowConfig, known: Mapping[str, Any]) -> dict[str, Any]:
     """What this command says, as the project remembers it."""
-    config.stages.require_clients(STAGES)
+    config.stages.require_clients(SAMPLE_STAGES)
     paths = {name: Path(path).expanduser() for name, path in vars(given).items() if path is not None}
     sources = [name for name in _GENOME_SOURCES if name in paths]
     for name in sources:

@@ -15,12 +15,12 @@ from prefect.cache_policies import NO_CACHE
 from prefect.exceptions import CancelledRun
 from prefect.states import Cancelled, State
 
-from metatrawl.config import ProfileSettings
+from metatrawl.config import SAMPLE_STAGES, ProfileSettings
 from metatrawl.errors import MetaTrawlError, ToolError
 from metatrawl.files import file_name, locked
 from metatrawl.flows.forms import PathsForm, ProfileForm
 from metatrawl.flows.pipeline import Pipeline
-from metatrawl.flows.plan import STAGES, Paths, Plan, Setup, plan_sync, profiling_config, read_setup
+from metatrawl.flows.plan import Paths, Plan, Setup, plan_sync, profiling_config, read_setup
 from metatrawl.flows.report import SamplesFailedError, SyncReport, report_progress
 from metatrawl.flows.scratch import Scratch
 from metatrawl.flows.served import flow
@@ -150,7 +150,11 @@ def _pipeline(setup: Setup, samples: Sequence[str], store: Path | None) -> Itera
     scratch = Scratch(setup.scratch_dir, setup.project.path, setup.config.scratch_gb)
     if store:
         scratch.sweep(set(samples))
-    with scratch.run_folder() as folder, ExitStack() as shared, StageRunner(setup.config, STAGES, folder) as runner:
+    with (
+        scratch.run_folder() as folder,
+        ExitStack() as shared,
+        StageRunner(setup.config, SAMPLE_STAGES, folder) as runner,
+    ):
         pipeline = Pipeline(setup, runner, scratch, store or Path(tempfile.mkdtemp(dir=folder)))
         shared.enter_context(pipeline.prepared(len(samples), folder))
         yield pipeline

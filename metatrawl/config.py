@@ -25,6 +25,7 @@ ENV_SEPARATOR = "__"
 CLUSTER_WORKERS = 16
 _SUBMITTERS = {"slurm": "sbatch", "htcondor": "condor_submit"}
 
+Execution = Literal["local", "slurm", "htcondor"]
 Table = TypeVar("Table")
 
 
@@ -74,17 +75,32 @@ class SlurmSettings(ClusterSettings):
 
 
 @dataclass(frozen=True)
+class HTCondorSettings(ClusterSettings):
+    disk_gb: float | None = None
+    requirements: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _at_least(0.001, self, "disk_gb")
+
+    @property
+    def options(self) -> dict[str, str | bool]:
+        named = {"request_disk": self.disk_gb and f"{self.disk_gb * 1024:.0f}M", "requirements": self.requirements}
+        return {key: value for key, value in named.items() if value} | self.extra
+
+
+@dataclass(frozen=True)
 class StageSettings:
     """`workers` jobs of the stage run at once, on `threads` each. `environment` may hold secrets."""
 
     workers: int | None = None
     threads: int | None = None
-    execution: Literal["local", "slurm", "htcondor"] = "local"
+    execution: Execution = "local"
     retries: int | None = None
     retry_delay_seconds: float | None = None
     environment: dict[str, str] = field(default_factory=dict, repr=False)
     slurm: SlurmSettings = SlurmSettings()
-    htcondor: ClusterSettings = ClusterSettings()
+    htcondor: HTCondorSettings = HTCondorSettings()
 
     def __post_init__(self) -> None:
         _at_least(1, self, "workers", "threads")
@@ -111,6 +127,7 @@ class Stages:
     profile: StageSettings = StageSettings()
     matrix_build: StageSettings = StageSettings()
     matrix_compare: StageSettings = StageSettings()
+    blast: StageSettings = StageSettings()
 
     def __getitem__(self, stage: str) -> StageSettings:
         return getattr(self, stage)
@@ -124,8 +141,10 @@ class Stages:
     @property
     def sample_jobs(self) -> int:
         """How many cluster jobs the stages of samples may have at once."""
-        stages = [stage for name, stage in vars(self).items() if not name.startswith("matrix_")]
-        return sum(stage.workers or CLUSTER_WORKERS for stage in stages if stage.on_cluster)
+        return sum(self[stage].workers or CLUSTER_WORKERS for stage in SAMPLE_STAGES if self[stage].on_cluster)
+
+
+SAMPLE_STAGES = tuple(stage.name for stage in fields(Stages) if not stage.name.startswith(("matrix_", "blast")))
 
 
 @dataclass(frozen=True)
