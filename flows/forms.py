@@ -11,7 +11,7 @@ from metatrawl.flows.plan import Paths
 from metatrawl.matrix.settings import BuildSettings
 
 
-class _Offering:
+class Offering:
     """Describes a dataclass's fields, at any depth. Those without a description stay out of the form."""
 
     def __init__(self, **descriptions: str) -> None:
@@ -35,7 +35,7 @@ _MEMORY = "A bound on peak memory, in gigabytes."
 
 PathsForm = Annotated[
     Paths,
-    _Offering(
+    Offering(
         cache_dir="The shared genome cache.",
         scratch_dir="For downloads.",
         output_dir="For ZipStrain bundles.",
@@ -48,7 +48,7 @@ PathsForm = Annotated[
 ]
 ProfileForm = Annotated[
     ProfileSettings,
-    _Offering(
+    Offering(
         min_mapq="Least mapping quality of a read.",
         min_baseq="Least quality of a base.",
         min_read_ani="Least identity of a read to the reference, as a fraction. 0 turns it off.",
@@ -62,7 +62,7 @@ ProfileForm = Annotated[
 ]
 BuildForm = Annotated[
     BuildSettings,
-    _Offering(
+    Offering(
         min_coverage="Least mean depth. 0 turns a remembered filter off.",
         min_breadth="Least fraction of the genome covered.",
         min_ber="Least ratio of breadth to the breadth expected at that depth.",
@@ -77,7 +77,7 @@ BuildForm = Annotated[
 ]
 CompareForm = Annotated[
     CompareSettings,
-    _Offering(
+    Offering(
         calculate="all, or any of ani, ibs and gene joined by +.",
         ani_method="popani, conani or cosani_THRESHOLD.",
         min_overlap="Common positions that are enough for an ANI.",

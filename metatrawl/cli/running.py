@@ -37,7 +37,7 @@ def running_flows(module: str, title: str) -> Iterator[None]:
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     # A site's server on SQLite answers 503 to subflows that start together, sometimes more than the usual five times.
     os.environ.setdefault("PREFECT_CLIENT_MAX_RETRIES", "8")
-    with _prompt_exit():
+    with prompt_exit():
         gc.disable()  # imports make many objects and no garbage; frozen, they are never walked again
         with prefect_server():
             import_module(module)
@@ -48,7 +48,7 @@ def running_flows(module: str, title: str) -> Iterator[None]:
 
 
 @contextmanager
-def _prompt_exit() -> Iterator[None]:
+def prompt_exit() -> Iterator[None]:
     """On Ctrl-C or SIGTERM the block unwinds, which ends its child processes. Then exit without waiting for threads."""
     received = [signal.SIGINT]
 
@@ -60,5 +60,5 @@ def _prompt_exit() -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        print("Stopped. Finished samples are kept; run the command again to go on.", file=sys.stderr, flush=True)
+        print("Stopped. Finished work is kept; run the command again to go on.", file=sys.stderr, flush=True)
         os._exit(128 + received[-1])
