@@ -8,9 +8,10 @@ from pathlib import Path
 
 import polars as pl
 
+from metatrawl import __version__
 from metatrawl.errors import InputError
 from metatrawl.log import event
-from metatrawl.matrix.registry import find_folder
+from metatrawl.matrix.registry import digest, find_folder
 from metatrawl.project.catalog import Project
 from metatrawl.project.metadata import read_metadata
 from metatrawl.strains.calibration import Calibration, calibrate
@@ -55,6 +56,17 @@ class Strains:
         with self.project.read() as connection:
             return read_metadata(connection, compared)
 
+    @property
+    def sample_counts(self) -> dict[str, int]:
+        return {genome: len(source.members) for genome, source in self._sources.items()}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes whenever any result might."""
+        tables = (table.write_json() for table in (self.metadata, self.left_out, self._coverage))
+        sources = [(s.stamp, s.about, [m.identity for m in s.members], s.stated_alleles) for s in self._sources.values()]
+        return digest(__version__, vars(self.settings), sources, *tables)
+
     def genome(self, genome: str) -> GenomeStrains:
         if genome in self._kept:
             return self._kept[genome]
@@ -91,9 +103,7 @@ class Strains:
 
     def checks(self) -> pl.DataFrame:
         """Probable duplicates, swaps and contamination: the columns of `checks.CHECKS`."""
-        with self.project.read() as connection:
-            coverage = connection.sql("SELECT sample_id, genome, coverage FROM genome_stats WHERE coverage > 0").pl()
-        return find_problems(self.tally, self.people, coverage)
+        return find_problems(self.tally, self.people, self._coverage)
 
     @cached_property
     def people(self) -> People:
@@ -102,3 +112,8 @@ class Strains:
     @cached_property
     def tally(self) -> Tally:
         return Tally(self.people.samples, self.genomes())
+
+    @cached_property
+    def _coverage(self) -> pl.DataFrame:
+        with self.project.read() as connection:
+            return connection.sql("SELECT sample_id, genome, coverage FROM genome_stats WHERE coverage > 0 ORDER BY ALL").pl()
