@@ -42,15 +42,19 @@ def add(cache_dir: Path, fasta_files: tuple[Path, ...], name: str | None, replac
 @cache.command("list")
 @_cache_dir
 def list_(cache_dir: Path) -> None:
-    """List cached genomes, where each came from, and any accession that stands in for it."""
+    """List cached genomes, where each came from, any accession that stands in for it, and its taxon and name."""
     from metatrawl.cli.output import print_table
     from metatrawl.genomes.cache import GenomeCache, Origin
     from metatrawl.genomes.many import cached_genomes
+    from metatrawl.genomes.names import Organism
 
     genomes = GenomeCache(cache_dir)
-    origins = {genome: genomes.origin(genome) or Origin("unknown") for genome in cached_genomes(genomes)}
-    rows = ((genome, origin.source, origin.substitute) for genome, origin in origins.items())
-    print_table(("genome", "source", "substitute"), rows)
+
+    def row(genome: str) -> tuple[object, ...]:
+        origin, organism = genomes.origin(genome) or Origin("unknown"), genomes.organism(genome) or Organism()
+        return genome, origin.source, origin.substitute, organism.taxon_id, organism.name
+
+    print_table(("genome", "source", "substitute", "taxon_id", "name"), map(row, cached_genomes(genomes)))
 
 
 @cache.command()

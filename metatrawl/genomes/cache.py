@@ -9,20 +9,22 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import unquote
 
-from metatrawl.errors import InputError, require_version
+from metatrawl.errors import DamagedFileError, InputError, require_version
 from metatrawl.files import file_name, locked, published
-from metatrawl.genomes.names import ACCESSION
+from metatrawl.genomes.names import ACCESSION, Organism
 from metatrawl.log import event
 
 if TYPE_CHECKING:
     from metatrawl.archives.settings import ArchiveSettings
 
-_ORIGIN_VERSION = 1
+DEFAULT_FOLDER = "cache"
+"""Beside a project's database."""
+_RECORD_VERSION = 1
 # Each genome of a batch holds an open lock file, and a dozen workers must stay under the usual limit of 1,024.
-_BATCH = 25
+BATCH = 25
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,9 @@ class Origin:
 
     source: str
     substitute: str | None = None
+
+
+Record = TypeVar("Record", Origin, Organism)
 
 
 @dataclass(frozen=True)
@@ -61,11 +66,18 @@ class GenomeCache:
 
     def origin(self, genome: str) -> Origin | None:
         """None for a genome that another program put here."""
-        if not (path := self._origin(genome)).exists():
-            return None
-        record = json.loads(path.read_text())
-        require_version(path, record.pop("format_version", None), _ORIGIN_VERSION)
-        return Origin(**record)
+        return _read_record(self._origin(genome), Origin)
+
+    def organism(self, genome: str) -> Organism | None:
+        return _read_record(self._organism(genome), Organism)
+
+    def set_organism(self, genome: str, organism: Organism) -> None:
+        path, record = self._organism(genome), _record(organism)
+        if not path.exists() or path.read_bytes() != record:
+            _write(path, record)
+
+    def missing(self, genomes: Iterable[str]) -> list[str]:
+        return [genome for genome in genomes if not self.fasta(genome).exists()]
 
     def add(self, genome: str, fasta: Path, *, replace: bool = False) -> bool:
         """Check and copy a FASTA file, plain or compressed. False if the cache has this very genome already."""
@@ -87,11 +99,11 @@ class GenomeCache:
         Those are all of them, unless no source has one and the settings allow going on without it.
         """
         wanted = list(dict.fromkeys(genomes))
-        missing = self._missing(sorted(wanted))
-        for start in range(0, len(missing), _BATCH):
-            with self._locked(batch := missing[start : start + _BATCH]):
-                self._fetch_batch(self._missing(batch), settings)
-        absent = self._missing(missing)
+        missing = self.missing(sorted(wanted))
+        for start in range(0, len(missing), BATCH):
+            with self._locked(batch := missing[start : start + BATCH]):
+                self._fetch_batch(self.missing(batch), settings)
+        absent = self.missing(missing)
         if absent and not settings.skip_unavailable_genomes:
             raise InputError(
                 f"No source has the genome {', '.join(absent)}. Put its FASTA file into {self.folder} with "
@@ -127,14 +139,14 @@ class GenomeCache:
             if settings.gtdb_dir and (file := gtdb.find_genome(settings.gtdb_dir, accession)):
                 self._store(accession, clean_fasta(file), Origin(str(file)))
         if settings.download_genomes:
-            for found in ncbi.download_genomes(self._missing(accessions), settings):
+            for found in ncbi.download_genomes(self.missing(accessions), settings):
                 self._store(found.accession, found.fasta, Origin("ncbi", found.substitute))
 
     def _store(self, genome: str, fasta: bytes, origin: Origin) -> None:
         """The FASTA file comes last, so that a crash leaves nothing of an older genome beside it."""
         for path in (*self._derived(genome), self.fasta(genome)):
             path.unlink(missing_ok=True)
-        _write(self._origin(genome), json.dumps({"format_version": _ORIGIN_VERSION, **asdict(origin)}).encode())
+        _write(self._origin(genome), _record(origin))
         _write(self.fasta(genome), fasta)
         if origin.substitute:
             event(logging.WARNING, genome=genome, step="cache", status="substituted", substitute=origin.substitute)
@@ -147,14 +159,14 @@ class GenomeCache:
                 locks.enter_context(locked(self._file(".locks", genome, ".lock")))
             yield
 
-    def _missing(self, genomes: Iterable[str]) -> list[str]:
-        return [genome for genome in genomes if not self.fasta(genome).exists()]
-
     def _derived(self, genome: str) -> list[Path]:
         return [self.genes(genome), self.bed(genome), self.stb(genome), self.gene_ranges(genome)]
 
     def _origin(self, genome: str) -> Path:
         return self._file("origins", genome, ".json")
+
+    def _organism(self, genome: str) -> Path:
+        return self._file("organisms", genome, ".json")
 
     def _file(self, folder: str, genome: str, suffix: str) -> Path:
         return self.folder / folder / (file_name(genome) + suffix)
@@ -168,6 +180,21 @@ def _same_scaffolds(genome: str, one: Path, other: Path) -> bool:
     from metatrawl.genomes.parsing import read_genome
 
     return read_genome(genome, one).reference.id == read_genome(genome, other).reference.id
+
+
+def _record(fields: Origin | Organism) -> bytes:
+    return json.dumps({"format_version": _RECORD_VERSION, **asdict(fields)}).encode()
+
+
+def _read_record(path: Path, kind: type[Record]) -> Record | None:
+    try:
+        fields = json.loads(path.read_bytes())
+        require_version(path, fields.pop("format_version", None), _RECORD_VERSION)
+        return kind(**fields)
+    except FileNotFoundError:
+        return None
+    except (ValueError, TypeError, AttributeError) as error:
+        raise DamagedFileError(f"{path} is damaged; delete it. The genome itself is not affected.") from error
 
 
 def _write(path: Path, content: bytes) -> None:

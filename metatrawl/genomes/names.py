@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path, PurePath
 from urllib.parse import unquote
 
@@ -13,6 +14,19 @@ ACCESSION = re.compile(r"GC[AF]_\d+(\.\d+)?")
 _FASTA_SUFFIX = re.compile(r"\.(fna|fa|fasta|fas|fsa)(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
 
 _OWN_FOLDER = "metatrawl-cache"
+
+
+@dataclass(frozen=True)
+class Organism:
+    """`taxon_id` is NCBI Taxonomy's."""
+
+    taxon_id: int | None = None
+    name: str | None = None
+
+
+def twin_accession(accession: str) -> str:
+    """GenBank's and RefSeq's copies of an assembly share their number, but not always their version."""
+    return {"GCF": "GCA", "GCA": "GCF"}[accession[:3]] + accession[3:]
 
 
 def genome_name(file: str | PurePath) -> str:

@@ -2,17 +2,9 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 
+from metatrawl.genomes.names import Organism
 from metatrawl.project.catalog import Connection
-
-
-@dataclass(frozen=True)
-class Organism:
-    """`taxon_id` is NCBI Taxonomy's."""
-
-    taxon_id: int | None = None
-    name: str | None = None
 
 
 def genome_names(connection: Connection) -> dict[str, str]:

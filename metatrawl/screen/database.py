@@ -17,20 +17,29 @@ _FEWEST_KMERS = 50  # sylph ignores a genome with fewer
 
 
 def build_database(
-    cache: GenomeCache, genomes: Sequence[str], output: Path, c: int = 200, threads: int | None = None
-) -> None:
-    """One k-mer in `c` is kept. A genome too small ever to be found is an error."""
-    sketcher = pysylph.Sketcher(c=c)
+    cache: GenomeCache,
+    genomes: Sequence[str],
+    output: Path,
+    c: int = 200,
+    threads: int | None = None,
+    skip_small: bool = False,
+) -> list[str]:
+    """One k-mer in `c` is kept. A genome too small ever to be found is an error; or, with `skip_small`, returned."""
+    sketcher, too_small = pysylph.Sketcher(c=c), []
 
-    def sketch(genome: str) -> pysylph.GenomeSketch:
+    def sketch(genome: str) -> pysylph.GenomeSketch | None:
         contigs = [letters for _, letters in fasta_records(cache.fasta(genome))]
         result = sketcher.sketch_genome(sketch_name(genome), contigs)
-        if len(result.kmers) < _FEWEST_KMERS:
+        if len(result.kmers) >= _FEWEST_KMERS:
+            return result
+        if not skip_small:
             raise InputError(
                 f"{genome} ({result.genome_size} bases) is too small for sylph to find with --subsampling {c}. "
                 "Lower that, or leave the genome out with --accessions."
             )
-        return result
+        too_small.append(genome)
+        return None
 
     with ThreadPoolExecutor(threads or os.cpu_count()) as pool, published(output) as partial:
-        pysylph.Database(pool.map(sketch, genomes)).dump(str(partial))
+        pysylph.Database(filter(None, pool.map(sketch, genomes))).dump(str(partial))
+    return sorted(too_small)

@@ -1,0 +1,1 @@
+"""Taxa, assemblies and names from Ensembl core databases."""

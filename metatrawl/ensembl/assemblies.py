@@ -1,0 +1,94 @@
+"""Ensembl's assemblies in a project: their names, and a sylph database of them."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from metatrawl.ensembl.table import Entry
+from metatrawl.files import checksum_of_ends, locked
+from metatrawl.genomes.cache import DEFAULT_FOLDER, GenomeCache
+from metatrawl.genomes.names import ACCESSION, Organism, twin_accession
+from metatrawl.log import event
+from metatrawl.project.catalog import Connection, Project, remember, remembered
+from metatrawl.project.names import name_genomes
+
+_OTHER_SOURCES = ("sylph_db", "accessions_dir", "reference_genome")
+
+
+def accession_of(entry: Entry) -> str | None:
+    accession = entry.species and entry.species.fields.get("gca")
+    return accession if accession and ACCESSION.fullmatch(accession) else None
+
+
+def organisms_of(entries: Iterable[Entry]) -> dict[str, Organism]:
+    """By accession. Of rows that share one, the last has its way."""
+    organisms = {}
+    for entry in filter(lambda entry: entry.species, entries):
+        assert entry.species
+        if not (accession := accession_of(entry)):
+            cause = f"species_id={entry.species_id} has no GCA or GCF accession, so no genome is added for it"
+            event(logging.WARNING, dbname=entry.dbname, step="ensembl", status="warning", cause=cause)
+            continue
+        fields = entry.species.fields
+        taxon = fields.get("taxon_id", "")
+        name = fields.get("scientific_name") or fields.get("production_name")
+        organisms[accession] = Organism(int(taxon) if taxon.isdecimal() and len(taxon) < 19 else None, name)
+    return organisms
+
+
+def project_cache(project: Project, given: Path | None) -> GenomeCache:
+    """The folder that the project's syncs use, which `given` becomes."""
+    if given:
+        with project.write() as connection:
+            remember(connection, {"cache_dir": project.portable(given)})
+    with project.read() as connection:
+        return GenomeCache(project.locate(remembered(connection).get("cache_dir") or DEFAULT_FOLDER))
+
+
+def record_organisms(project: Project, cache: GenomeCache, organisms: Mapping[str, Organism]) -> None:
+    """In the project, a name also goes to RefSeq's copy of a GenBank assembly, or the reverse: GTDB has those."""
+    for accession, organism in organisms.items():
+        cache.set_organism(accession, organism)
+    twins = {twin_accession(accession): organism for accession, organism in organisms.items()}
+    with project.write() as connection:
+        name_genomes(connection, twins | dict(organisms))
+
+
+def prepare_screen(project: Project, cache: GenomeCache, threads: int | None) -> tuple[Path | None, list[str]]:
+    """A sylph database of all the assemblies that were added to the project, and those too small to be in it."""
+    path = project.path.with_name(f"{project.path.name}.ensembl.syldb")
+    with locked(project.store_folder / "ensembl.lock"):
+        with project.read() as connection:
+            named = connection.execute("SELECT genome FROM genome_names ORDER BY ALL").fetchall()
+            built = remembered(connection).get("ensembl_screen", {})
+        genomes = [genome for (genome,) in named if cache.organism(genome) and cache.fasta(genome).exists()]
+        if built.get("stamp") != _stamp(path, cache, genomes):
+            from metatrawl.screen.database import build_database
+
+            too_small = build_database(cache, genomes, path, threads=threads, skip_small=True)
+            built = {"stamp": _stamp(path, cache, genomes), "too_small": too_small}
+        usable = len(built["too_small"]) < len(genomes)
+        with project.write() as connection:
+            remember(connection, {"ensembl_screen": built})
+            if usable:
+                _offer_to_syncs(project, connection, path)
+    return path if usable else None, built["too_small"]
+
+
+def _offer_to_syncs(project: Project, connection: Connection, database: Path) -> None:
+    """A project that maps to something else goes on doing so."""
+    sources = list(filter(None, map(remembered(connection).get, _OTHER_SOURCES)))
+    if not sources:
+        remember(connection, {"sylph_db": project.portable(database)})
+    elif project.portable(database) not in sources:
+        advice = f"the project takes its genomes from {sources[0]}; to change that, give sync-profile --sylph-db"
+        event(step="ensembl", status="done", sylph_db=database, advice=advice)
+
+
+def _stamp(database: Path, cache: GenomeCache, genomes: list[str]) -> str:
+    """Changes with the genomes' files, and if the database is lost or replaced."""
+    files = [(genome, (stat := cache.fasta(genome).stat()).st_size, stat.st_mtime_ns) for genome in genomes]
+    own = database.exists() and (database.stat().st_size, checksum_of_ends(database))
+    return hashlib.sha256(json.dumps([own, files]).encode()).hexdigest()[:32]

@@ -1,0 +1,141 @@
+"""Asking a MySQL or MariaDB server, and saying plainly why it would not answer."""
+
+import difflib
+import os
+import ssl
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from queue import Empty, SimpleQueue
+from typing import Any, Self
+
+import pymysql
+from pymysql.constants import ER
+
+from metatrawl.ensembl.address import PASSWORD_VARIABLE, Login
+from metatrawl.ensembl.meta import MetaRow, digests_query, rows_query
+from metatrawl.errors import InputError, ToolError
+
+_CONNECT_SECONDS, _READ_SECONDS = 10, 60
+_DIGESTS_A_QUERY = 100
+_SHOWN_DATABASES = 5
+_SYSTEM_DATABASES = {"information_schema", "performance_schema", "mysql", "sys"}
+_DENIED = (ER.ACCESS_DENIED_ERROR, 1698)  # the second, for an account that takes no password
+
+
+class _Connection(pymysql.Connection):
+    def _create_ssl_ctx(self, _: object) -> ssl.SSLContext:
+        """PyMySQL's default, TLS unverified where it is offered, less the 15 ms of loading certificates for it."""
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        return context
+
+
+class Server:
+    """A context manager that threads share. It opens a connection for each that asks at once, as far as allowed."""
+
+    def __init__(self, login: Login) -> None:
+        self._login = login
+        self._idle = SimpleQueue[_Connection]()
+        self._idle.put(self._connect())
+        self._may_grow = True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while not self._idle.empty():
+            if (connection := self._idle.get()).open:
+                connection.close()
+
+    def meta_rows(self, dbname: str) -> list[MetaRow]:
+        try:
+            return list(self._ask(rows_query(dbname)))
+        except pymysql.MySQLError as error:
+            if dbname not in self._databases:
+                raise InputError(self._no_such_database(dbname)) from None
+            if error.args[0] == ER.NO_SUCH_TABLE:
+                raise InputError(f"{dbname} has no meta table, so it is not an Ensembl core database") from None
+            raise InputError(f"The meta table of {dbname} cannot be read: {error.args[-1]}") from None
+
+    def digests(self, dbnames: Sequence[str]) -> dict[str, int]:
+        """A database that cannot be read hides the others of its query. Reading them one by one says why."""
+        found: dict[str, int] = {}
+        for start in range(0, len(dbnames), _DIGESTS_A_QUERY):
+            batch = dbnames[start : start + _DIGESTS_A_QUERY]
+            with suppress(pymysql.MySQLError, ToolError):
+                found |= {batch[index]: int(total) for index, total in self._ask(digests_query(batch))}
+        return found
+
+    @cached_property
+    def _databases(self) -> list[str]:
+        try:
+            return [name for (name,) in self._ask("SHOW DATABASES") if name not in _SYSTEM_DATABASES]
+        except pymysql.MySQLError as error:
+            cause = f"A database cannot be read, and {self._login.server} will not list them: {error.args[-1]}"
+            raise InputError(cause) from None
+
+    def _no_such_database(self, dbname: str) -> str:
+        cores = [name for name in self._databases if "core" in name] or self._databases
+        # The cutoff spares comparing in full with each of a public server's tens of thousands.
+        alike = difflib.get_close_matches(dbname.lower(), cores, _SHOWN_DATABASES, cutoff=0.75)
+        shown = alike or cores[:_SHOWN_DATABASES]
+        more = f" and {len(cores) - len(shown):,} more" if len(cores) > len(shown) else ""
+        existing = f"It has {', '.join(shown)}{more}" if shown else "It shows this user no database"
+        return f"Database '{dbname}' does not exist on {self._login.server}, or is hidden from this user. {existing}."
+
+    def _ask(self, sql: str, tries: int = 2) -> Sequence[Any]:
+        """A refused query raises PyMySQL's error. A connection that is lost is opened again."""
+        with self._borrowed() as connection:
+            try:
+                if not connection.open:
+                    connection.connect()
+                with connection.cursor() as cursor:
+                    cursor.execute(sql)
+                    return cursor.fetchall()
+            except pymysql.MySQLError as error:
+                if connection.open:
+                    raise
+                if tries == 1:
+                    raise ToolError(f"Lost the MySQL server at {self._login.server}: {error.args[-1]}") from None
+        return self._ask(sql, tries - 1)
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[_Connection]:
+        try:
+            connection = self._idle.get(block=not self._may_grow)
+        except Empty:
+            try:
+                connection = self._connect()
+            except (InputError, ToolError):  # the first was let in, so this is a limit on their number
+                self._may_grow = False
+                connection = self._idle.get()
+        try:
+            yield connection
+        finally:
+            self._idle.put(connection)
+
+    def _connect(self) -> _Connection:
+        login = self._login
+        try:
+            return _Connection(
+                host=login.host,
+                port=login.port,
+                user=login.user,
+                password=os.fsencode(login.password),
+                connect_timeout=_CONNECT_SECONDS,
+                read_timeout=_READ_SECONDS,
+                autocommit=True,
+            )
+        except pymysql.MySQLError as error:
+            code, cause = error.args[0], error.args[-1]
+            if code in _DENIED:
+                raise InputError(
+                    f"The MySQL server at {login.server} refused the user {login.user}, "
+                    f"{'with' if login.password else 'without'} a password. Check --mysql-user and {PASSWORD_VARIABLE}."
+                ) from None
+            raise ToolError(
+                f"Can't connect to MySQL server at {login.server}: "
+                f"{getattr(error, 'original_exception', cause)}. "
+                "Check --mysql-url, the network and any SSH tunnel."
+            ) from None
