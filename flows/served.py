@@ -9,6 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 from prefect import Flow
 from prefect.context import FlowRunContext
 
+from metatrawl.ensembl.address import without_password
 from metatrawl.errors import InputError
 from metatrawl.flows.report import watched_by
 from metatrawl.flows.server import prefect_server
@@ -22,6 +23,11 @@ class ServedFlow(Flow[Parameters, Result]):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         with prefect_server():
             return super().__call__(*args, **kwargs)
+
+    def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        """What the server stores, in clear."""
+        hidden = {name: without_password(str(url)) for name, url in parameters.items() if name == "mysql_url"}
+        return super().serialize_parameters(parameters | hidden)
 
     def with_options(self, **options: Any) -> "ServedFlow[Parameters, Result]":
         copy: Any = super().with_options(**options)
