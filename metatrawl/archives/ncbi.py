@@ -16,6 +16,7 @@ from typing import IO, Any
 from metatrawl.archives.http import Client, PassingError, RefusedError
 from metatrawl.archives.settings import ArchiveSettings
 from metatrawl.errors import InputError, ToolError
+from metatrawl.genomes.names import twin_accession
 from metatrawl.log import event
 
 _DATA = "ncbi_dataset/data/"
@@ -49,8 +50,7 @@ def _download_or_substitute(datasets: "_Datasets", accession: str) -> Assembly |
     record = next(iter(datasets.records(accession)), None)
     if record and (assembly := _download_listed(datasets, accession, record)):
         return assembly
-    # GenBank's and RefSeq's copies share their number, but not always their version.
-    namesake = {"GCF": "GCA", "GCA": "GCF"}[accession[:3]] + accession[3:]
+    namesake = twin_accession(accession)
     paired = (record or {}).get("paired_accession")
     for twin in datasets.records(namesake.partition(".")[0]):
         its_pair = twin.get("paired_accession")
