@@ -12,6 +12,7 @@ from typing import Any, Self
 from metatrawl.config import SAMPLE_STAGES, ProfileSettings, WorkflowConfig, load_config, overridden
 from metatrawl.errors import InputError
 from metatrawl.files import checksum_of_ends
+from metatrawl.genomes.cache import DEFAULT_FOLDER
 from metatrawl.log import event
 from metatrawl.profile.restate import outdated_samples
 from metatrawl.project.catalog import Connection, Project, remember, remembered
@@ -19,7 +20,7 @@ from metatrawl.project.runs import PENDING
 from metatrawl.settings import BAM_ENGINE, DEFAULT_ENGINE, Engine, ErrorModel, ReadFilters
 from metatrawl.tasks.budget import usable_cores
 
-_FOLDERS = {"cache_dir": "cache", "scratch_dir": "scratch", "output_dir": "outputs"}
+_FOLDERS = {"cache_dir": DEFAULT_FOLDER, "scratch_dir": "scratch", "output_dir": "outputs"}
 _REFERENCE = ("reference_genome", "reference_stb", "reference_genome_genes")
 _GENOME_SOURCES = ("sylph_db", "accessions_dir", *_REFERENCE)
 
