@@ -9,6 +9,7 @@ from metatrawl.compare.settings import CompareSettings
 from metatrawl.config import ProfileSettings
 from metatrawl.flows.plan import Paths
 from metatrawl.matrix.settings import BuildSettings
+from metatrawl.strains.settings import StrainSettings
 
 
 class Offering:
@@ -85,5 +86,16 @@ CompareForm = Annotated[
         genome="Compare only this genome.",
         memory_limit_gb=_MEMORY,
         tiles="Jobs into which each large matrix is split.",
+    ),
+]
+StrainsForm = Annotated[
+    StrainSettings,
+    _Offering(
+        threshold="Least popANI of the same strain, in percent.",
+        min_fraction="Least share of the genome that a verdict needs.",
+        mixed_sites_per_mb="Positions with several alleles that make a sample mixed.",
+        subject_column="The metadata that names the person.",
+        group_column="The metadata that names who is related.",
+        genome_thresholds="Thresholds of single genomes, by name.",
     ),
 ]

@@ -1,9 +1,10 @@
-"""The sheets of an Excel workbook, as the tab-separated text that they show."""
+"""Excel workbooks: reading the text that their sheets show, and writing a table."""
 
 import csv
 import io
 import re
 import warnings
+from collections.abc import Iterable, Sequence
 from datetime import datetime, time
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from zipfile import BadZipFile
 from zlib import error as InflateError
 
 import openpyxl
+from openpyxl.cell import WriteOnlyCell
+from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from metatrawl.errors import InputError
 
@@ -46,3 +49,20 @@ def _cell(typed: Any, shown: Any) -> str:
         digits = len(shown.number_format) if re.fullmatch("0+", shown.number_format) else 0
         return str(int(value)).zfill(digits) if value % 1 == 0 else f"{value:.15g}"
     return "" if value is None else " ".join(str(value).splitlines())
+
+
+def write_sheet(path: Path, rows: Iterable[Sequence[object]]) -> None:
+    """Text stays text, whatever it looks like."""
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+
+    def cell(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", value))
+        text.data_type, text.number_format = "s", "@"
+        return text
+
+    for row in rows:
+        sheet.append(list(map(cell, row)))
+    book.save(path)

@@ -52,7 +52,7 @@ def _rates(strains: GenomeStrains, people: People) -> tuple[Rates, Rates, int]:
     rows = np.array([people.rows[sample] for sample in strains.samples])
     usable = people.has_subject[rows] & ~people.control[rows] & ~strains.mixed
     own, unrelated, subjects = [np.empty(0)], [np.empty(0)], set()
-    for sample in np.flatnonzero(usable):
+    for sample in np.flatnonzero(usable).tolist():
         rates = strains.distances(sample, strains.least_positions)[:sample]
         known = usable[:sample] & ~np.isnan(rates)
         own.append(rates[known & (people.subject[rows[:sample]] == people.subject[rows[sample]])])

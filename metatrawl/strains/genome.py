@@ -24,6 +24,10 @@ CLUSTERS = pl.Schema(
     | dict.fromkeys(("strain", *CLUSTER_THRESHOLDS), pl.Int64)
     | {"mixed": pl.Boolean, "other_strains": pl.String, "polymorphic_per_mb": pl.Float64}
 )
+SUMMARY = pl.Schema(
+    {"genome": pl.String, "threshold": pl.Float64, "min_fraction": pl.Float64}
+    | dict.fromkeys(("samples", "strains", "mixed", *VERDICTS), pl.Int64)
+)
 
 _PAIRS_PER_FRAME = 250_000
 # Fewer common positions than this say nothing of a distance, even a rough one for the tree.
@@ -165,6 +169,19 @@ class GenomeStrains:
             "polymorphic_per_mb": self.polymorphic_per_mb,
         }
         return pl.DataFrame(columns, CLUSTERS, nan_to_null=True)
+
+    def summary(self) -> dict[str, object]:
+        """The row of SUMMARY."""
+        pairs = {name: np.count_nonzero(self.verdicts == code) for code, name in enumerate(VERDICTS)}
+        pairs["insufficient"] -= len(self.samples)
+        return {
+            "genome": self.genome,
+            "threshold": self.threshold,
+            "min_fraction": self.settings.min_fraction,
+            "samples": len(self.samples),
+            "strains": int(self.labels["strain"].max()),
+            "mixed": int(self.mixed.sum()),
+        } | {name: int(count) // 2 for name, count in pairs.items()}
 
     @cached_property
     def _names(self) -> pl.Series:

@@ -63,7 +63,7 @@ class Identities:
 
     def _duplicates(self, subject: Codes, group: Codes) -> Iterator[Finding]:
         """By the labels as they are once swaps are undone."""
-        people, closest, copies = self._people, {}, set()
+        people, closest, copies = self._people, dict[frozenset, tuple](), set()
         for sample in range(len(subject)):
             twins = self._sharing(sample, _ONE_SPECIMEN)
             for twin, distance in zip(twins.tolist(), self._distance(sample, twins), strict=True):
@@ -93,7 +93,7 @@ class Identities:
                         candidates[frozenset(people.subject[[*pair]])].append((gain, pair))
         for found in candidates.values():
             (gain, pair), *rest = sorted(set(found), reverse=True)
-            names = people.subject_names.gather(pair)
+            names = people.subject_names.gather([*pair])
             evidence = f"Their strains fit better with the subjects {names[0]} and {names[1]} exchanged."
             for first, second in (other for other_gain, other in rest if other_gain == gain):
                 evidence += f" Exchanging {people.samples[first]} and {people.samples[second]} fits as well."

@@ -21,8 +21,9 @@ def find_mixed(counts: PairCounts, verdicts: Verdicts, alleles: NDArray[np.int64
     """`alleles` has, for each sample, its positions with several alleles and those covered; zeros if unknown."""
     polymorphic, covered = alleles.T
     fewest = count_interval(int(polymorphic.max(initial=0)))[0][polymorphic]
-    mixed = fewest > covered * _mixed_rate(counts, settings)
     rate = difference_rate(settings.threshold_of(counts.genome))
+    # On a short genome a stray position or two pass any rate, so they must also be enough to make strains `different`.
+    mixed = (polymorphic > covered * _mixed_rate(counts, settings)) & (fewest > covered * rate)
     suspects = np.flatnonzero(~mixed & (polymorphic >= covered * rate) & ((verdicts == SAME).sum(axis=1) > 1))
     if len(suspects):
         # Two samples that are both within the threshold of one strain are within twice that of each other.

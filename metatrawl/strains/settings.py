@@ -1,6 +1,5 @@
 """What decides a verdict, and which metadata says who is who."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,7 +20,7 @@ class StrainSettings:
     """A sample is mixed if more positions than this have several alleles."""
     subject_column: str = "subject"
     group_column: str = "group"
-    genome_thresholds: Mapping[str, float] = field(default_factory=dict)
+    genome_thresholds: dict[str, float] = field(default_factory=dict)
     """In place of `threshold`, for these genomes."""
 
     def __post_init__(self) -> None:

@@ -64,7 +64,9 @@ class Strains:
     def fingerprint(self) -> str:
         """Changes whenever any result might."""
         tables = (table.write_json() for table in (self.metadata, self.left_out, self._coverage))
-        sources = [(s.stamp, s.about, [m.identity for m in s.members], s.stated_alleles) for s in self._sources.values()]
+        sources = [
+            (s.stamp, s.about, [m.identity for m in s.members], s.stated_alleles) for s in self._sources.values()
+        ]
         return digest(__version__, vars(self.settings), sources, *tables)
 
     def genome(self, genome: str) -> GenomeStrains:
@@ -116,4 +118,6 @@ class Strains:
     @cached_property
     def _coverage(self) -> pl.DataFrame:
         with self.project.read() as connection:
-            return connection.sql("SELECT sample_id, genome, coverage FROM genome_stats WHERE coverage > 0 ORDER BY ALL").pl()
+            return connection.sql(
+                "SELECT sample_id, genome, coverage FROM genome_stats WHERE coverage > 0 ORDER BY ALL"
+            ).pl()

@@ -1,0 +1,134 @@
+"""From compared pairs to answers."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from metatrawl.cli import options
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from metatrawl.strains.outputs import Outputs
+    from metatrawl.strains.settings import StrainSettings
+
+_BAR = 24
+_SETTINGS = [
+    click.option("--threshold", type=float, help="Least popANI of the same strain, in percent. [default: 99.999]"),
+    click.option("--min-fraction", type=float, help="Least share of the genome that a verdict needs. [default: 0.5]"),
+    click.option("--thresholds", type=options.EXISTING_FILE, help="A table of genome and threshold, from calibrate."),
+    click.option(
+        "--mixed-sites-per-mb", type=float, help="Positions with several alleles that make a mixture. [default: 100]"
+    ),
+    click.option("--subject-column", metavar="COLUMN", help="The metadata that names the person. [default: subject]"),
+    click.option("--group-column", metavar="COLUMN", help="The metadata that names who is related. [default: group]"),
+]
+_FILES = [
+    options.db,
+    click.option("--compare-dir", type=options.FOLDER, help="The comparisons. [default: those of the last sync]"),
+    click.option("--output-dir", type=options.FOLDER, required=True, help="The folder for the results."),
+    click.option(
+        "--format",
+        "kind",
+        type=click.Choice(["csv", "parquet", "xlsx"], case_sensitive=False),
+        default="csv",
+        show_default=True,
+        help="Of the tables.",
+    ),
+]
+
+
+def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_FILES + _SETTINGS):
+        command = option(command)
+    return command
+
+
+def _settings(thresholds: Path | None, **flags: Any) -> "StrainSettings":
+    from metatrawl.strains.settings import StrainSettings, read_thresholds
+
+    given = {name: value for name, value in flags.items() if value is not None}
+    return StrainSettings(**given, genome_thresholds=read_thresholds(thresholds) if thresholds else {})
+
+
+def _outputs(db: Path, compare_dir: Path | None, output_dir: Path, kind: Any, **flags: Any) -> "Outputs":
+    from metatrawl.errors import InputError
+    from metatrawl.strains.outputs import Outputs
+    from metatrawl.strains.study import open_strains
+
+    study = open_strains(db, compare_dir, _settings(**flags))
+    if not study.genome_names:
+        raise InputError(f"{study.compare_dir} has no current comparison. Run: matrix sync-build, then sync-compare")
+    return Outputs(study, output_dir, kind)
+
+
+@click.group()
+def strains() -> None:
+    """Say who shares a strain, and whether to believe it."""
+
+
+@strains.command()
+@_shared_options
+def call(**flags: Any) -> None:
+    """Write each pair's verdict, and each genome's strains, tree, network and distances."""
+    outputs = _outputs(**flags)
+    outputs.calls()
+    pairs = outputs.folder / f"pairs.{outputs.kind}"
+    click.echo(f"genomes={len(outputs.study.genome_names)} left_out={len(outputs.study.left_out)} pairs={pairs}")
+
+
+@strains.command()
+@_shared_options
+@click.option("--by", metavar="COLUMN", multiple=True, help="Metadata whose groups to test. [default: group]")
+@click.option("--permutations", type=int, default=9999, show_default=True, help="For each test.")
+@click.option("--seed", type=int, default=0, show_default=True, help="Of the permutations.")
+def sharing(by: tuple[str, ...], permutations: int, seed: int, **flags: Any) -> None:
+    """Write each pair's sharing rate, and test whether groups share more within than between."""
+    groups = _outputs(**flags).sharing(by, permutations, seed)
+    _print(groups.select("column", "groups", "subjects", "within_rate", "between_rate", "p_value"))
+    if 0 in groups["groups"]:
+        click.echo("A column has no groups. Give them with: metatrawl samples add-metadata", err=True)
+
+
+@strains.command()
+@_shared_options
+def calibrate(**flags: Any) -> None:
+    """Propose a threshold for each species, from subjects that were sampled more than once."""
+    found = _outputs(**flags).calibration()
+    for (genome,), bins in found.distributions.partition_by("genome", as_dict=True).items():
+        if bins["same_subject_pairs"].sum():
+            click.echo(f"{genome}\n{'popANI from':>12}  {'pairs of one subject':<{_BAR + 10}}unrelated pairs")
+            bars = (_bars(bins[name].to_list()) for name in ("same_subject_pairs", "unrelated_pairs"))
+            for least, own, unrelated in zip(bins["popani_from"], *bars, strict=True):
+                click.echo(f"{least:>12g}  {own:<{_BAR + 10}}{unrelated}".rstrip())
+            click.echo()
+    _print(found.thresholds)
+
+
+@strains.command()
+@_shared_options
+def check(**flags: Any) -> None:
+    """List probable duplicates and swaps, and sharing with negative controls or neighbouring wells."""
+    outputs = _outputs(**flags)
+    _print(outputs.checks().drop("genomes"))
+    people = outputs.study.people
+    columns = (people.subject_names, people.metadata["control"], people.metadata["well"])
+    if lacking := [column.name for column in columns if not column.count()]:
+        click.echo(f"The metadata names no {' or '.join(lacking)}, so checks that need them were not made.", err=True)
+
+
+def _bars(counts: list[int]) -> list[str]:
+    return [f"{'#' * -(-count * _BAR // max(counts))} {count}" if count else "" for count in counts]
+
+
+def _print(table: "pl.DataFrame") -> None:
+    import polars as pl
+
+    from metatrawl.cli.output import print_table
+
+    print_table(table.columns, table.with_columns(pl.col(pl.Float64).round(6)).iter_rows())
+
+
+COMMANDS: list[click.Command] = [strains]

@@ -1,0 +1,66 @@
+"""A folder of results. It may hold the user's files too, so a ledger says which are ours."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from metatrawl.errors import InputError, require_version
+from metatrawl.files import checksum_of_ends, locked, published
+
+LEDGER_VERSION = 1
+_VERSION, _INPUTS = "#version", "#inputs"
+
+
+class Results:
+    """The files of one command. Its ledger has the version, then lines of a name and its mark, then the inputs."""
+
+    def __init__(self, folder: Path, command: str) -> None:
+        self._folder, self._ledger = folder, folder / ".metatrawl" / f"strains-{command}.tsv"
+
+    def hold(self, inputs: str) -> bool:
+        """Whether the files were all written from these inputs, and are still as they were."""
+        entries = self._entries()
+        return entries.get(_INPUTS) == inputs and self._ours(entries) == entries.keys() - {_VERSION, _INPUTS}
+
+    @contextmanager
+    def replacing(self, names: Sequence[str], inputs: str) -> Iterator[None]:
+        """For a block that writes `names`. The last results go first, so that none is left stale."""
+        with locked(self._ledger.with_suffix(".lock")):
+            ours = self._ours(self._entries())
+            if taken := [name for name in names if name not in ours and (self._folder / name).exists()]:
+                raise InputError(
+                    f"{self._folder / min(taken)} is not as MetaTrawl wrote it, and would be replaced. "
+                    "Move it away, or give another --output-dir."
+                )
+            for name in ours:
+                (self._folder / name).unlink()
+            with published(self._ledger) as partial:
+                partial.write_text(f"{_VERSION}\t{LEDGER_VERSION}\n")
+            yield
+            self._enter(_INPUTS, inputs)
+
+    @contextmanager
+    def file(self, name: str) -> Iterator[Path]:
+        with published(self._folder / name) as partial:
+            yield partial
+            self._enter(name, _mark(partial))
+
+    def _entries(self) -> dict[str, str]:
+        if not self._ledger.exists():
+            return {}
+        entries = dict(line.partition("\t")[::2] for line in self._ledger.read_text(errors="replace").splitlines())
+        require_version(self._ledger, entries.get(_VERSION), LEDGER_VERSION)
+        return entries
+
+    def _ours(self, entries: dict[str, str]) -> set[str]:
+        return {
+            name for name, mark in entries.items() if (path := self._folder / name).is_file() and _mark(path) == mark
+        }
+
+    def _enter(self, name: str, mark: str) -> None:
+        with self._ledger.open("a") as ledger:
+            ledger.write(f"{name}\t{mark}\n")
+
+
+def _mark(path: Path) -> str:
+    return f"{path.stat().st_size}:{checksum_of_ends(path)}"

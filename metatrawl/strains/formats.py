@@ -1,0 +1,117 @@
+"""Tables, trees, networks and distance matrices as files, in which every name stays text."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO, Literal
+from xml.sax.saxutils import escape
+
+import numpy as np
+import polars as pl
+
+from metatrawl.strains.genome import PAIRS, GenomeStrains
+
+TableFormat = Literal["csv", "parquet", "xlsx"]
+
+_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+_NUMBER = re.compile(r"[\d.]+(e[-+]?\d+)?", re.IGNORECASE)
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_GRAPHML_TYPES = {pl.String: "string", pl.Boolean: "boolean", pl.Float64: "double", pl.Int32: "int", pl.Int64: "int"}
+_EDGE_COLUMNS = ("popani", "differences", "positions", "fraction_compared")
+_CELLS_PER_FRAME = 2_000_000
+
+
+def write_table(path: Path, kind: TableFormat, frames: Iterable[pl.DataFrame], texts: Iterable[str]) -> None:
+    """There is at least one frame. `texts` are all the users' words in them: fewer to look through than the rows."""
+    frames = iter(frames)
+    first = next(frames)
+    frames = chain([first], frames)
+    if kind == "parquet":
+        import pyarrow.parquet as pq
+
+        with pq.ParquetWriter(path, first.to_arrow().schema, compression="zstd") as writer:
+            for frame in frames:
+                writer.write_table(frame.to_arrow())
+    elif kind == "xlsx":
+        from metatrawl.workbooks import write_sheet
+
+        write_sheet(path, chain([first.columns], (row for frame in frames for row in frame.iter_rows())))
+    else:
+        with path.open("wb") as file:
+            file.write(",".join(first.columns).encode() + b"\n")
+            _write_rows(file, frames, list(texts))
+
+
+def _write_rows(file: BinaryIO, frames: Iterable[pl.DataFrame], texts: list[str]) -> None:
+    """An apostrophe keeps a spreadsheet from running a name as a formula, and quotes mark 007 as text."""
+    guarded = {text: f"'{text}" for text in texts if text.startswith(_FORMULA)}
+    quoting: Literal["non_numeric", "necessary"] = "non_numeric" if any(map(_NUMBER.fullmatch, texts)) else "necessary"
+    for frame in frames:
+        shown = frame.with_columns(pl.col(pl.String).replace(guarded)) if guarded else frame
+        shown.write_csv(file, include_header=False, float_precision=6, quote_style=quoting)
+
+
+def write_distances(path: Path, strains: GenomeStrains) -> None:
+    """100 less popANI, for each two samples; empty where they have too little in common."""
+    names = strains.samples
+    step = _CELLS_PER_FRAME // len(names)
+
+    def frames() -> Iterator[pl.DataFrame]:
+        for start in range(0, len(names), step):
+            block = 100 * strains.distances(slice(start, start + step), strains.least_positions)
+            np.fill_diagonal(block[:, start:], 0)
+            cells = pl.Series(block.ravel(), nan_to_null=True).reshape(block.shape).arr.to_struct().struct.unnest()
+            yield cells.insert_column(0, pl.Series("sample_id", names[start : start + step]))
+
+    with path.open("wb") as file:
+        _write_rows(file, [pl.DataFrame([["sample_id", *names]], orient="row")], names)
+        _write_rows(file, frames(), names)
+
+
+def newick(strains: GenomeStrains) -> str:
+    """Two leaves are as far apart along the branches as their mean differences per position."""
+    tree = strains.tree
+    nodes = {leaf: (_newick_label(strains.samples[sample]), 0.0) for leaf, sample in enumerate(tree.leaves)}
+    for node, (*children, distance, _) in enumerate(tree.linkage.tolist(), len(nodes)):
+        branches = (f"{text}:{distance / 2 - height:.6g}" for text, height in map(nodes.pop, map(int, children)))
+        nodes[node] = f"({','.join(branches)})", distance / 2
+    return "".join(text for text, _ in nodes.values()) + ";\n"
+
+
+def _newick_label(name: str) -> str:
+    """Outside quotes, an underscore stands for a space."""
+    return name if re.fullmatch(r"[A-Za-z][A-Za-z0-9.-]*", name) else "'" + name.replace("'", "''") + "'"
+
+
+def write_graphml(path: Path, strains: GenomeStrains, metadata: pl.DataFrame) -> None:
+    """A node for each sample, with its clusters and metadata, and an edge for each `same` pair."""
+    clusters = strains.clusters().drop("genome")
+    nodes = clusters.join(metadata, "sample_id", "left", suffix="_metadata", maintain_order="left")
+    with path.open("wb") as file:
+        file.write(_graphml_nodes(nodes).encode())
+        ids = {name: _xml(name) for name in strains.samples if name != _xml(name)}
+        data = "".join(f'<data key="{name}">{{}}</data>' for name in _EDGE_COLUMNS)
+        ends = (pl.col(name).replace(ids) if ids else name for name in ("sample_1", "sample_2"))
+        edge = pl.format(f'<edge source="{{}}" target="{{}}">{data}</edge>', *ends, *_EDGE_COLUMNS)
+        for pairs in strains.pair_frames(only_same=True):
+            pairs.select(edge).write_csv(file, include_header=False, quote_style="never")
+        file.write(b"</graph>\n</graphml>\n")
+
+
+def _graphml_nodes(nodes: pl.DataFrame) -> str:
+    keys = [(f"d{number}", "node", name, dtype) for number, (name, dtype) in enumerate(nodes.schema.items())]
+    keys += [(name, "edge", name, PAIRS[name]) for name in _EDGE_COLUMNS]
+    lines = ['<?xml version="1.0" encoding="UTF-8"?>', '<graphml xmlns="http://graphml.graphdrawing.org/xmlns">']
+    for key, owner, name, dtype in keys:
+        kind = _GRAPHML_TYPES[type(dtype)]
+        lines.append(f'<key id="{key}" for="{owner}" attr.name="{_xml(name)}" attr.type="{kind}"/>')
+    lines.append('<graph edgedefault="undirected">')
+    for row in nodes.iter_rows():
+        data = "".join(f'<data key="d{n}">{_xml(value)}</data>' for n, value in enumerate(row) if value is not None)
+        lines.append(f'<node id="{_xml(row[0])}">{data}</node>')
+    return "\n".join(lines) + "\n"
+
+
+def _xml(value: object) -> str:
+    return escape(_NOT_XML.sub(" ", value), {'"': "&quot;"}) if isinstance(value, str) else str(value).lower()
