@@ -1,0 +1,37 @@
+"""The report flow."""
+
+from pathlib import Path
+
+from metatrawl.config import load_config
+from metatrawl.flows.forms import StrainsForm
+from metatrawl.flows.served import flow
+from metatrawl.report.settings import ReportSettings
+from metatrawl.report.sync import Report, write_report
+from metatrawl.strains.settings import StrainSettings
+from metatrawl.tasks.budget import usable_cores
+
+_DEFAULTS = StrainSettings()
+
+
+@flow(name="report")
+def html_report(
+    db: Path,
+    compare_dir: Path | None = None,
+    output_dir: Path | None = None,
+    settings: StrainsForm = _DEFAULTS,
+    workflow_config: Path | None = None,
+    threads: int | None = None,
+) -> Report:
+    """Write the HTML report, unless it is up to date.
+
+    Args:
+        db: The project database.
+        compare_dir: The folder of comparisons. By default, the one that the project remembers.
+        output_dir: The folder of the report. By default report, beside the database.
+        settings: What decides a verdict.
+        workflow_config: A TOML or JSON file of settings.
+        threads: Threads for the whole run. By default, all cores.
+    """
+    config = load_config(workflow_config, {"threads": threads})
+    shown = ReportSettings(settings, config.genome_view)
+    return write_report(db, output_dir, compare_dir, shown, threads=config.threads or usable_cores())

@@ -1,0 +1,1 @@
+"""The HTML report: its data, its text, and the page that shows them."""

@@ -1,0 +1,123 @@
+"""Everything that a report holds, as the files that its page loads."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from metatrawl.matrix.registry import read_records
+from metatrawl.project.catalog import Project
+from metatrawl.project.names import genome_names
+from metatrawl.report.findings import CHECK_TITLES, Finding, counted, findings
+from metatrawl.report.folder import DataFiles
+from metatrawl.report.genomes import GenomeWriter, WrittenGenome
+from metatrawl.report.methods import methods, versions
+from metatrawl.report.pairs import BIN_EDGES, OVERVIEW_SIDE, TILE_SIDE, packed
+from metatrawl.report.samples import SAMPLES_PER_FILE, Samples, own_name, shown_columns
+from metatrawl.report.settings import ReportSettings
+from metatrawl.report.sharing import Sharing
+from metatrawl.strains.genome import SUMMARY
+from metatrawl.strains.study import Strains
+from metatrawl.strains.verdicts import count_interval
+
+_SUMMARY = pl.Schema(SUMMARY | dict.fromkeys(("length", "min_cov", "step"), pl.Int64))
+_COMPARED = pl.Schema(
+    dict.fromkeys(("genome", "place", "sample", "strain", "partners"), pl.Int64) | {"mixed": pl.Boolean}
+)
+_LAYOUT = {"tile_side": TILE_SIDE, "overview_side": OVERVIEW_SIDE, "samples_per_file": SAMPLES_PER_FILE}
+
+
+def write_contents(
+    files: DataFiles, project: Project, compare_dir: Path | None, settings: ReportSettings, threads: int
+) -> dict[str, Any]:
+    """Returns the report's summary."""
+    made_at = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
+    # A project that has compared nothing still has samples and failures to show. The new folder has no comparisons.
+    strains = Strains(project, compare_dir or files.folder, settings.strains)
+    sharing = Sharing.of(strains, settings.by)
+    samples = Samples.read(project, strains.people.samples)
+    columns = shown_columns(strains.people)
+    written = _write_genomes(GenomeWriter(files, strains.people, columns, settings.view, threads), strains, samples)
+    genomes, compared = _genome_table(project, samples, written), _compared(written)
+    table = samples.table(compared)
+    samples.write_genomes(files, compared, genomes)
+    fewest, most = count_interval(max((genome.most_differences for genome in written.values()), default=0))
+    files.write("intervals", {"fewest": packed(fewest.astype(np.float32)), "most": packed(most.astype(np.float32))})
+    found = [finding._asdict() for finding in (*_left_out(strains), *findings(table, genomes, sharing))]
+    skipped = len(set(strains.left_out["genome"]) - written.keys())
+    study = {
+        "title": project.path.stem,
+        "samples": _columns(table),
+        "genomes": _columns(genomes),
+        "metadata": [{"name": name, "values": strains.metadata[name].to_list()} for name in columns],
+        "colour_by": own_name(strains.people, settings.strains.group_column),
+        "levels": settings.view.levels,
+        "bin_edges": BIN_EDGES,
+        "methods": methods(samples.made_with, _matrix_filters(project, strains), genomes, sharing, settings),
+        "versions": versions(),
+    }
+    files.write("study", study | _LAYOUT | _sharing_tables(sharing))
+    return {"made_at": made_at, "findings": found, "shown": list(written), "skipped": skipped}
+
+
+def _write_genomes(writer: GenomeWriter, strains: Strains, samples: Samples) -> dict[str, WrittenGenome]:
+    found, none = samples.found.partition_by("id", as_dict=True), samples.found.clear()
+    return {
+        genome: writer.write(index, strains.genome(genome), found.get((genome,), none).drop("id"))
+        for index, genome in enumerate(strains.genome_names)
+    }
+
+
+def _genome_table(project: Project, samples: Samples, written: dict[str, WrittenGenome]) -> pl.DataFrame:
+    """Those with a page, and then those that were only found. `genome` is the index."""
+    with project.read() as connection:
+        names = genome_names(connection)
+    ids = [*written, *sorted(set(samples.found["id"].unique()) - written.keys())]
+    rows = [written[genome].summary if genome in written else {"genome": genome} for genome in ids]
+    found = samples.found.group_by("id").agg(found=pl.len())
+    table = pl.DataFrame(rows, _SUMMARY).rename({"genome": "id", "samples": "size"})
+    table = table.with_columns(pl.Series("name", [names.get(genome) for genome in ids], pl.String))
+    return table.join(found, "id", "left", maintain_order="left").with_columns(genome=pl.int_range(pl.len()))
+
+
+def _compared(written: dict[str, WrittenGenome]) -> pl.DataFrame:
+    frames = [
+        genome.members.with_row_index("place").with_columns(genome=index).select(_COMPARED.names()).cast(_COMPARED)
+        for index, genome in enumerate(written.values())
+    ]
+    return pl.concat([_COMPARED.to_frame(), *frames])
+
+
+def _left_out(strains: Strains) -> list[Finding]:
+    found = []
+    for (cause,), rows in strains.left_out.group_by("cause", maintain_order=True):
+        names = rows["sample_id"].drop_nulls().unique(maintain_order=True)
+        what = f"{counted(len(names), 'sample')}, such as {names[0]}, in " if len(names) else ""
+        where = counted(rows["genome"].n_unique(), "genome") if rows["genome"].n_unique() > 1 else rows["genome"][0]
+        found.append(Finding("warning", f"Left out of this report: {what}{where}. Cause: {cause}."))
+    return found
+
+
+def _matrix_filters(project: Project, strains: Strains) -> list[dict]:
+    with project.read() as connection:
+        records = read_records(connection, "matrix")
+    paths = (project.portable(strains.matrix_of(genome)) for genome in strains.genome_names)
+    return [records[path].settings for path in paths if path in records]
+
+
+def _sharing_tables(sharing: Sharing) -> dict[str, Any]:
+    calibration = sharing.calibration
+    return {
+        "groups": _columns(sharing.groups),
+        "closest": _columns(sharing.closest),
+        "sharing_pairs": sharing.sharing_pairs,
+        "checks": _columns(sharing.checks.with_columns(title=pl.col("check").replace(CHECK_TITLES))),
+        "thresholds": _columns(calibration.thresholds) if calibration else {},
+        "distributions": _columns(calibration.distributions) if calibration else {},
+    }
+
+
+def _columns(frame: pl.DataFrame) -> dict[str, list]:
+    return frame.to_dict(as_series=False)

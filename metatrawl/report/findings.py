@@ -1,0 +1,88 @@
+"""The sentences that open a report."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+import polars as pl
+
+from metatrawl.report.sharing import Sharing
+
+CHECK_TITLES = {
+    "duplicate": "Probable duplicate",
+    "swap": "Probable swap",
+    "control": "Strain in a negative control",
+    "neighbour": "Sharing between neighbouring wells",
+}
+_SIGNIFICANT = 0.05
+_NAMED_PAIRS = 3
+
+
+class Finding(NamedTuple):
+    kind: Literal["result", "warning", "note"]
+    text: str
+    page: str | None = None
+
+
+def counted(count: float, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def findings(samples: pl.DataFrame, genomes: pl.DataFrame, sharing: Sharing) -> list[Finding]:
+    return [*_overall(genomes, sharing), *_groups(sharing.groups), *_checks(sharing.checks), *_limits(samples, genomes)]
+
+
+def _overall(genomes: pl.DataFrame, sharing: Sharing) -> Iterator[Finding]:
+    if not sharing.comparable_pairs:
+        if genomes["insufficient"].sum():
+            yield Finding("result", "No two samples cover enough of a genome to tell whether they share a strain.")
+        else:
+            yield Finding("result", "No samples have been compared yet: run matrix sync-build and matrix sync-compare.")
+    elif not sharing.sharing_pairs:
+        yield Finding(
+            "result", f"No strain is shared in {counted(sharing.comparable_pairs, 'comparable pair')} of samples."
+        )
+    else:
+        pairs = f"{sharing.sharing_pairs:,} of {counted(sharing.comparable_pairs, 'comparable pair')} of samples"
+        where = f"{(genomes['same'] > 0).sum():,} of {counted(genomes['size'].count(), 'genome')}"
+        yield Finding("result", f"Strains are shared by {pairs}, in {where}.", "sharing")
+
+
+def _groups(tests: pl.DataFrame) -> Iterator[Finding]:
+    """A column that nobody asked about has to stand out among all that were tried."""
+    for test in tests.filter(pl.col("asked") | (pl.col("p_value") * len(tests) < _SIGNIFICANT)).iter_rows(named=True):
+        within, between = (_percent(test[f"{side}_rate"]) for side in ("within", "between"))
+        rates = f"share a strain in {within} of comparable species, against {between} for other pairs"
+        yield Finding("result", f"Samples of the same {test['column']} {rates}{_chance(test)}.", "sharing")
+
+
+def _chance(test: dict[str, Any]) -> str:
+    if (p := test["p_value"]) is None:
+        return ""
+    return f" (p = {p:.2g})" if p < _SIGNIFICANT else f". That is no more than chance would give (p = {p:.2g})"
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.2g}%" if share < 0.1 else f"{share:.0%}"
+
+
+def _checks(checks: pl.DataFrame) -> Iterator[Finding]:
+    for (check,), found in checks.group_by("check", maintain_order=True):
+        pairs = [f"{first} and {second}" for first, second in found.select("sample_1", "sample_2").rows()]
+        rest = f"; and {counted(len(pairs) - _NAMED_PAIRS, 'more pair')}" if len(pairs) > _NAMED_PAIRS else ""
+        yield Finding("warning", f"{CHECK_TITLES[check]}: {'; '.join(pairs[:_NAMED_PAIRS])}{rest}.", "checks")
+
+
+def _limits(samples: pl.DataFrame, genomes: pl.DataFrame) -> Iterator[Finding]:
+    if left := Counter(samples.filter(pl.col("found").is_null() & pl.col("compared").is_null())["status"]):
+        states = ", ".join(f"{count:,} {'waiting' if state == 'added' else state}" for state, count in left.items())
+        yield Finding("warning", f"No profile for {counted(left.total(), 'sample')}: {states}.", "checks")
+    if mixed := (samples["mixed"] > 0).sum():
+        text = (
+            f"Several strains of one genome are mixed in {counted(mixed, 'sample')}. A mixture can match each of them."
+        )
+        yield Finding("note", text, "samples")
+    if unknown := genomes["insufficient"].sum():
+        total = sum(genomes[verdict].sum() for verdict in ("same", "different", "insufficient"))
+        text = f"Too little data for a verdict in {unknown:,} of {counted(total, 'comparison')}."
+        yield Finding("note", f"{text} These count as neither the same nor different.")

@@ -1,0 +1,108 @@
+"""The methods paragraph, from the settings that the samples and comparisons record."""
+
+import json
+import platform
+from collections.abc import Iterator
+from importlib.metadata import version
+from typing import Any
+
+import polars as pl
+
+from metatrawl import __version__
+from metatrawl.report.findings import counted
+from metatrawl.report.settings import ReportSettings
+from metatrawl.report.sharing import Sharing
+from metatrawl.settings import BAM_ENGINE
+
+_PACKAGES = ("mappy", "pysylph", "pyrodigal", "numpy", "scipy", "duckdb", "polars", "plotly")
+_ENGINES = {
+    "triage": "mapped by gapless placement and minimap2",
+    "minimap2": "mapped with minimap2",
+    "bowtie2": "mapped with Bowtie 2",
+    BAM_ENGINE: "counted from existing alignments",
+}
+_FILTERS = {
+    "min_mapq": "mapping quality at least {}",
+    "min_baseq": "base quality at least {}",
+    "min_read_ani": "read identity at least {}",
+    "read_inclusion": "read inclusion '{}'",
+}
+_MATRIX_FILTERS = {
+    "min_coverage": "a mean depth of at least {}",
+    "min_breadth": "a breadth of at least {}",
+    "min_ber": "a ratio of breadth to expected breadth of at least {}",
+    "min_sylph_abundance": "an abundance of at least {}%",
+}
+
+
+def versions() -> dict[str, str]:
+    return {"MetaTrawl": __version__, "Python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+
+
+def methods(
+    made_with: pl.DataFrame, filters: list[dict], genomes: pl.DataFrame, sharing: Sharing, settings: ReportSettings
+) -> str:
+    """`filters` are the settings of the compared genomes' matrices."""
+    sentences = [f"Strains were compared with MetaTrawl {__version__}."]
+    sentences += map(_profiling, made_with.iter_rows(named=True))
+    if genomes["size"].count():
+        sentences += [*_selection(filters), *_calling(genomes, settings), *_tests(sharing.groups)]
+    return " ".join(sentences)
+
+
+def _profiling(made: dict[str, Any]) -> str:
+    settings, samples = json.loads(made["settings"]), counted(made["samples"], "sample")
+    screened = "screened with sylph and " if "sylph_db" in settings else ""
+    how = _ENGINES.get(made["engine"], "mapped elsewhere") if made["error_model"] else "profiled elsewhere and imported"
+    details = [f"MetaTrawl {made['metatrawl_version']}", *_stated(_FILTERS, settings)]
+    text = f"The reads of {samples} were {screened}{how} ({', '.join(details)})"
+    if not made["error_model"]:
+        return f"{text}."
+    model = json.loads(made["error_model"])
+    return (
+        f"{text}; an allele needed a frequency of at least {model['min_freq']} and a probability under "
+        f"{model['p_threshold']} of arising from sequencing errors at a rate of {model['error_rate']}."
+    )
+
+
+def _stated(phrases: dict[str, str], settings: dict[str, Any]) -> list[str]:
+    return [phrase.format(settings[name]) for name, phrase in phrases.items() if settings.get(name) is not None]
+
+
+def _selection(filters: list[dict]) -> Iterator[str]:
+    rules = {" and ".join(_stated(_MATRIX_FILTERS, {k: v for k, v in each.items() if v})) for each in filters}
+    for rule in sorted(filter(None, rules)):
+        yield f"{'A genome was' if len(rules) == 1 else 'Some genomes were'} compared in the samples where it had {rule}."
+
+
+def _calling(genomes: pl.DataFrame, settings: ReportSettings) -> Iterator[str]:
+    rule, view = settings.strains, settings.view
+    depths = " or ".join(map(str, genomes["min_cov"].drop_nulls().unique().sort()))
+    own = genomes.filter(pl.col("threshold") != rule.threshold).height
+    exceptions = f" ({counted(own, 'genome')} had a threshold of its own)" if own else ""
+    yield (
+        f"Population ANI (popANI) is the share of positions, among those that both samples cover at a depth of at "
+        f"least {depths}, at which they have an allele in common; its 95% interval treats differences as Poisson."
+    )
+    yield (
+        f"Over at least {100 * rule.min_fraction:g}% of a genome, two samples had the same strain at a popANI of at "
+        f"least {rule.threshold}%{exceptions}, and different strains if the whole interval lay under that threshold. "
+        "Other pairs had no verdict."
+    )
+    yield (
+        f"A sample was taken as mixed if it had clearly more than {rule.mixed_sites_per_mb:g} positions per megabase "
+        "with several alleles, or matched two distinct strains; mixed samples never joined two clusters."
+    )
+    yield (
+        f"Clusters were also formed at {view.levels[0]}% and {view.levels[1]}%, and dendrograms by "
+        f"{view.linkage_method} linkage."
+    )
+
+
+def _tests(groups: pl.DataFrame) -> Iterator[str]:
+    yield "The sharing rate is the strains shared over the species with a verdict."
+    if permutations := groups["permutations"].drop_nulls().to_list():
+        yield (
+            f"Rates within and between groups were compared, without controls and without pairs from one subject, by a "
+            f"one-sided test of {permutations[0]:,} permutations of subjects, not corrected for multiple testing."
+        )

@@ -1,0 +1,120 @@
+// Reading the report's data. A page opened from disk may not fetch files, so each is a script that calls `receive`.
+"use strict";
+
+const VERDICTS = ["insufficient", "same", "different"];
+const [INSUFFICIENT, SAME] = VERDICTS.keys();
+const UNKNOWN = 0xffffffff;
+const KEPT_FILES = 40;
+
+const dataFolder = document.currentScript.src.replace(/[^/]*$/, "");
+const arrived = new Map();
+const kept = new Map();
+
+/** What every page needs; `app.js` fills it in. */
+const study = {};
+const sampleNamed = (name) => study.samples[study.rows.get(name)];
+
+function receive(name, value) {
+  arrived.set(name, value);
+}
+
+function runScript(name) {
+  return new Promise((resolve, reject) => {
+    const script = el("script", { src: `${dataFolder}${name}.js` });
+    script.onload = script.onerror = () => {
+      script.remove();
+      const value = arrived.get(name);
+      if (arrived.delete(name)) resolve(value);
+      else reject(new Error(`${name}.js is missing or damaged. Reload if the report was written again; if it was moved, move its whole folder.`));
+    };
+    document.head.append(script);
+  });
+}
+
+/** A file's content after `prepare`. The most recently used stay in memory. */
+function load(name, prepare) {
+  const loading = kept.get(name) ?? runScript(name).then(prepare);
+  kept.delete(name);
+  kept.set(name, loading);
+  if (kept.size > KEPT_FILES) kept.delete(kept.keys().next().value);
+  loading.catch(() => kept.delete(name));
+  return loading;
+}
+
+/** Tables are stored by column. Each row also gets its `index`. */
+function rowsOf(columns) {
+  const names = Object.keys(columns);
+  return (columns[names[0]] ?? []).map((_, index) => {
+    const row = { index };
+    for (const name of names) row[name] = columns[name][index];
+    return row;
+  });
+}
+
+/** The inverse of `packed` in pairs.py. */
+async function unpack(text) {
+  const binary = atob(text);
+  const bytes = new Uint8Array(binary.length);
+  for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  const planes = new Uint8Array(await new Response(stream).arrayBuffer());
+  const size = planes.length / 4;
+  const values = new Uint32Array(size);
+  for (let i = 0; i < size; i++) {
+    values[i] = planes[i] | (planes[size + i] << 8) | (planes[2 * size + i] << 16) | (planes[3 * size + i] << 24);
+  }
+  return values;
+}
+
+async function unpackTile({ width, fields }) {
+  const unpacked = await Promise.all(Object.entries(fields).map(async ([name, text]) => [name, await unpack(text)]));
+  return { width, ...Object.fromEntries(unpacked) };
+}
+
+/** A genome's members are in the order of its tree; a member's `index` is its place. */
+function loadGenome(index) {
+  return load(`genome-${index}`, async (stored) => {
+    const members = rowsOf(stored.members).map((member) => ({ ...member, sample: study.samples[member.sample] }));
+    return { ...study.genomes[index], ...stored, members, overview: await unpackTile(stored.overview) };
+  });
+}
+
+/** Every pair is in the overview of a small genome, and in the tiles of a large one. */
+const tileSide = (genome) => (genome.step === 1 ? genome.size : study.tile_side);
+
+async function loadTile(genome, row, column) {
+  if (genome.step === 1) return (await loadGenome(genome.index)).overview;
+  return load(`genome-${genome.index}-${row}-${column}`, unpackTile);
+}
+
+/** The evidence for the members at two places. */
+async function loadPair(genome, one, other) {
+  const [row, column, side] = [Math.min(one, other), Math.max(one, other), tileSide(genome)];
+  const tile = await loadTile(genome, Math.floor(row / side), Math.floor(column / side));
+  return pairIn(tile, (row % side) * tile.width + (column % side));
+}
+
+/** The limits of a pair's popANI, from those of its count of differences. */
+async function loadInterval({ differences, positions }) {
+  const unpackAll = ({ most, fewest }) => Promise.all([most, fewest].map(async (text) => new Float32Array((await unpack(text)).buffer)));
+  return (await load("intervals", unpackAll)).map((counts) => Math.max(0, 100 - (100 * counts[differences]) / positions));
+}
+
+function pairIn(tile, cell) {
+  const [positions, differences, consensus] = [tile.positions[cell], tile.differences[cell], tile.consensus[cell]];
+  const identity = (count) => (positions && count !== UNKNOWN ? 100 - (100 * count) / positions : null);
+  return {
+    verdict: VERDICTS[tile.verdict[cell]],
+    positions,
+    differences,
+    consensusDifferences: consensus === UNKNOWN ? null : consensus,
+    popani: identity(differences),
+    conani: identity(consensus),
+  };
+}
+
+/** A row for each genome found in a sample. `place` is null where it was not compared. */
+async function loadFound(sample) {
+  const rows = await load(`samples-${Math.floor(sample.index / study.samples_per_file)}`, rowsOf);
+  return rows.filter((row) => row.sample === sample.index).map((row) => ({ ...row, genome: study.genomes[row.genome] }));
+}

@@ -1,0 +1,56 @@
+// The side panel, and what it shows of one sample.
+"use strict";
+
+let panelTurn = 0;
+
+/** Show what `content()` resolves to, unless something else was asked for meanwhile. */
+async function openPanel(content) {
+  const turn = ++panelTurn;
+  const parts = await content();
+  if (turn !== panelTurn) return;
+  hideTooltip();
+  byId("details").replaceChildren(el("div", parts));
+  byId("panel").hidden = false;
+  byId("panel").scrollTop = 0;
+}
+
+function closePanel() {
+  panelTurn++;
+  byId("panel").hidden = true;
+}
+
+function foundTable(found) {
+  const link = ({ genome, place }) =>
+    place === null ? genomeTitle(genome) : el("a", { href: `#genome/${genome.index}/${place}` }, genomeTitle(genome));
+  const columns = [
+    { ...genomeColumn((row) => row.genome), cell: link },
+    { title: "Strain", value: (row) => (row.place === null ? "not compared" : strainOf(row)) },
+    numberColumn("Depth", "depth", depth),
+    numberColumn("Breadth", "breadth", percent),
+    numberColumn("Shares with", "partners"),
+  ];
+  return found.length ? table(columns, found, 10) : el("p", "No genome was found in this sample.");
+}
+
+function showSample(sample) {
+  return openPanel(async () => {
+    const [found, described] = [await loadFound(sample), study.metadata.filter(({ values }) => values[sample.index] !== null)];
+    const warnings = study.checks.filter((check) => [check.sample_1, check.sample_2].includes(sample.name));
+    const others = searchBox("Another sample", (words) => sampleMatches(words, (other) => showPair(sample, other), sample));
+    return [
+      el("h2", sample.name),
+      sample.reason && el("p.notice", `${sample.status}: ${sample.reason}`),
+      warnings.slice(0, 5).map((check) => el("p.notice", `${check.title}: ${check.sample_1} and ${check.sample_2}.`)),
+      facts([
+        ["Status", sample.status],
+        ["Reads", whole(sample.reads)],
+        ["Mapped", percent(sample.mapped)],
+        ...(sample.flags ? [["Flags", sample.flags]] : []),
+        ...described.map(({ name, values }) => [name, values[sample.index]]),
+      ]),
+      found.length > 0 && [el("h3", "Compare with"), others],
+      el("h3", "Genomes"),
+      foundTable(found),
+    ];
+  });
+}

@@ -1,0 +1,125 @@
+// The one door to Plotly: common style, export, hovers and clicks. Plotly reads markup in labels, so names go through `plain`.
+"use strict";
+
+const FONT = 'system-ui, -apple-system, "Segoe UI", Helvetica, Arial, sans-serif';
+const MOST_LEGEND_ENTRIES = 20;
+const MOST_LABELS = 60;
+const CLOSEST = 4;
+const PLOT_CONFIG = {
+  displaylogo: false,
+  showSendToCloud: false,
+  showTips: false,
+  typesetMath: false,
+  responsive: true,
+  displayModeBar: false,
+  doubleClick: "reset",
+};
+
+const plain = (text) => shortened(text).replace(/[&<>$%]/g, (character) => `&#${character.charCodeAt(0)};`);
+const axis = (title, more) => ({ title: { text: title, standoff: 8 }, gridcolor: RULE, zeroline: false, automargin: true, ...more });
+const hiddenAxis = (more) => ({ visible: false, ...more });
+
+/** ANI on a logarithmic scale of its distance from 100%, on which 99.9, 99.99 and 99.999 are evenly spaced. */
+const closeness = (popani) => -Math.log10(Math.max(100 - popani, 10 ** -CLOSEST));
+function aniTicks() {
+  const powers = range(-1, CLOSEST);
+  return { tickvals: [...powers, CLOSEST], ticktext: [...powers.map((power) => (100 - 10 ** -power).toFixed(Math.max(0, power))), "≈100"] };
+}
+
+function showTooltip(lines, { clientX, clientY }) {
+  const tip = byId("tooltip");
+  tip.replaceChildren(...lines.filter(Boolean).map((line) => el("div", line)));
+  tip.hidden = false;
+  tip.style.left = `${Math.max(0, Math.min(clientX + 14, innerWidth - tip.offsetWidth - 20))}px`;
+  tip.style.top = `${Math.min(clientY + 14, innerHeight - tip.offsetHeight - 8)}px`;
+}
+
+const hideTooltip = () => (byId("tooltip").hidden = true);
+
+/** A card with an empty `plot`, and buttons that save it. */
+function figureCard(name, title, caption, ...tools) {
+  const plot = el("div.plot", { id: name });
+  const save = (format) => {
+    const size = { width: plot.clientWidth, height: plot.clientHeight, scale: format === "png" ? 3 : 1 };
+    return action(format.toUpperCase(), () => Plotly.downloadImage(plot, { format, filename: name, ...size }));
+  };
+  return { plot, card: card(title, caption, el("div.tools", tools, el("span", "Save as"), save("svg"), save("png")), plot) };
+}
+
+/** A trace may have `describe(point)`, the lines of its tooltip, and `open(point)`, which a click calls. */
+async function draw(plot, traces, layout) {
+  if (!plot.isConnected) return;
+  const first = !plot.traces;
+  plot.traces = traces;
+  plot.style.height = `${layout.height}px`;
+  const data = traces.map(({ describe, open, ...trace }) => ({ hoverinfo: describe ? "none" : "skip", showlegend: false, ...trace }));
+  const style = { font: { family: FONT, size: 13, color: INK }, margin: { l: 10, r: 10, t: 10, b: 10 }, hovermode: "closest" };
+  await Plotly.react(plot, data, { ...style, showlegend: true, ...layout }, PLOT_CONFIG);
+  if (!first) return;
+  const traceOf = (point) => plot.traces[point.curveNumber];
+  plot.on("plotly_hover", ({ points: [point], event }) => showTooltip(traceOf(point).describe(point), event));
+  plot.on("plotly_unhover", hideTooltip);
+  plot.on("plotly_click", ({ points: [point] }) => traceOf(point).open?.(point));
+}
+
+/** Straight segments [x0, y0, x1, y1, ...] as one trace. */
+function lines(paths, line, more) {
+  const [x, y] = [[], []];
+  for (const path of paths) {
+    path.forEach((value, i) => (i % 2 ? y : x).push(value));
+    x.push(null);
+    y.push(null);
+  }
+  return { type: "scatter", mode: "lines", x, y, line, ...more };
+}
+
+const legendKey = (name, marker, more) => ({ type: "scatter", mode: "markers", x: [null], y: [null], name, marker, showlegend: true, ...more });
+const fixedLegend = (title, more) => ({ title: { text: plain(title) }, itemclick: false, itemdoubleclick: false, ...more });
+
+/** The legend of the colours that these samples have. */
+function colourKeys(samples, symbol) {
+  const { classes, classOf, title } = study.colouring;
+  if (!title) return [];
+  const used = [...new Set(samples.map(classOf))].sort((a, b) => a - b).map((i) => classes[i]);
+  const keys = used.slice(0, MOST_LEGEND_ENTRIES).map((one) => legendKey(plain(one.label), { color: one.colour, symbol: symbol ?? one.symbol, size: 11 }));
+  const rest = used.length - keys.length;
+  return rest ? [...keys, legendKey(`and ${whole(rest)} more`, { opacity: 0 })] : keys;
+}
+
+function describeSample(sample, ...more) {
+  const column = study.column;
+  return [sample.name, column && `${column.name}: ${column.values[sample.index] ?? "no value"}`, ...more];
+}
+
+/** Points in the colours of their samples. Each of `items` has a `sample`, and `details(item)` adds to its tooltip. */
+function samplePoints(items, x, y, details, marker, more) {
+  const classes = items.map(({ sample }) => study.colouring.classes[study.colouring.classOf(sample)]);
+  const style = { color: classes.map((one) => one.colour), symbol: classes.map((one) => one.symbol) };
+  return {
+    type: "scatter",
+    mode: "markers",
+    x,
+    y,
+    cliponaxis: false,
+    marker: { size: items.length > 500 ? 5 : 11, line: { color: "white", width: items.length > 500 ? 0 : 1 }, ...style, ...marker },
+    describe: ({ pointNumber }) => describeSample(items[pointNumber].sample, ...details(items[pointNumber])),
+    open: ({ pointNumber }) => showSample(items[pointNumber].sample),
+    ...more,
+  };
+}
+
+/** A dashed line across a plot at a popANI, along its "x" or "y". */
+function thresholdMark(along, popani, text, colour = MUTED) {
+  const [at, across] = [closeness(popani), along === "x" ? "y" : "x"];
+  const label = along === "x" ? { textposition: "end", textangle: 0, xanchor: "right", yanchor: "top" } : { textposition: "end", xanchor: "left", yanchor: "middle" };
+  return {
+    type: "line",
+    [`${along}0`]: at,
+    [`${along}1`]: at,
+    [`${across}ref`]: "paper",
+    [`${across}0`]: 0,
+    [`${across}1`]: 1,
+    line: { color: colour, width: 1, dash: "dash" },
+    label: { text, font: { size: 12, color: colour }, ...label },
+  };
+}

@@ -1,0 +1,55 @@
+// The dendrogram of a genome's samples.
+"use strict";
+
+/** The path of each join. Nodes below `size` are leaves, at their places; `height` is 100 less popANI. */
+function branches({ size, tree }) {
+  const [x, y] = [range(0, size), Array(size).fill(CLOSEST)];
+  return rowsOf(tree).map(({ left, right, height }) => {
+    const top = closeness(100 - height);
+    x.push((x[left] + x[right]) / 2);
+    y.push(top);
+    return [x[left], y[left], x[left], top, x[right], top, x[right], y[right]];
+  });
+}
+
+const branchLines = (genome, more) => lines(branches(genome), { color: "#46525f", width: genome.size > 500 ? 0.6 : 1.3 }, more);
+const treeRange = ({ tree }) => [CLOSEST, Math.min(closeness(100 - tree.height.reduce((a, b) => Math.max(a, b), 0)), 0.5) - 0.15];
+const strainOf = (member) => (member.mixed ? "mixed strains" : member.strain === null ? "no strain assigned" : `strain ${member.strain}`);
+const memberDetails = (member) => [strainOf(member), `depth ${depth(member.depth)}, breadth ${percent(member.breadth)}`];
+
+/** The places from `first` up to `end` that an axis range shows. */
+function placesIn([from, to], size) {
+  const first = Math.min(size - 1, Math.max(0, Math.round(Math.min(from, to))));
+  return { first, end: Math.max(first + 1, Math.min(size, Math.round(Math.max(from, to)) + 1)) };
+}
+
+/** Names along an axis of places, once they fit. */
+function nameTicks(genome, { first, end }) {
+  const places = end - first <= MOST_LABELS ? range(first, end) : [];
+  const ticktext = places.map((place) => plain(genome.members[place].sample.name));
+  return { tickmode: "array", tickvals: places, ticktext, tickfont: { size: places.length > 30 ? 10 : 12 }, showgrid: false };
+}
+
+function drawTree(plot, genome) {
+  const { members, size } = genome;
+  const leaves = samplePoints(members, range(0, size), Array(size).fill(CLOSEST), memberDetails, size > MOST_LABELS ? { size: 6, line: { width: 0 } } : {});
+  const marks = [genome.threshold, ...study.levels].map((level, i) => thresholdMark("y", level, ` ${level}%`, i ? MUTED : ORANGE));
+  const ticks = (shown) => nameTicks(genome, placesIn(shown, size));
+  const all = [-0.7, size - 0.3];
+  const layout = {
+    height: 440,
+    margin: { l: 10, r: 70, t: 10, b: 10 },
+    xaxis: axis("", { range: all, tickangle: -60, ticks: "outside", tickcolor: "white", ...ticks(all) }),
+    yaxis: axis("popANI (%)", { range: treeRange(genome), fixedrange: true, showgrid: false, ticks: "outside", ...aniTicks() }),
+    shapes: marks,
+    legend: fixedLegend(study.colouring.title, { x: 1.07 }),
+  };
+  const traces = [branchLines(genome), leaves, ...colourKeys(members.map((member) => member.sample))];
+  return draw(plot, traces, layout).then(() =>
+    plot.on?.("plotly_relayout", (changed) => {
+      if ("xaxis.tickvals" in changed) return;
+      const { tickvals, ticktext } = ticks(plot.layout.xaxis.range);
+      Plotly.relayout(plot, { "xaxis.tickvals": tickvals, "xaxis.ticktext": ticktext });
+    }),
+  );
+}

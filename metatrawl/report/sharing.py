@@ -1,0 +1,63 @@
+"""The analyses across genomes that a report shows."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import polars as pl
+
+from metatrawl.report.samples import own_name, shown_columns
+from metatrawl.strains.calibration import Calibration
+from metatrawl.strains.permutation import GROUPS, PERMUTATIONS
+from metatrawl.strains.study import Strains
+
+MOST_PAIRS = 1000
+
+# A permutation takes time by the square of the subjects, so a large study gets fewer, and tests only what is asked.
+_LARGE_STUDY, _FEWER_PERMUTATIONS = 1000, 999
+_MOST_COLUMNS = 12
+
+
+@dataclass(frozen=True)
+class Sharing:
+    groups: pl.DataFrame
+    """The columns of GROUPS, and whether the column was `asked` for."""
+    closest: pl.DataFrame
+    sharing_pairs: int
+    comparable_pairs: int
+    checks: pl.DataFrame
+    calibration: Calibration | None
+    """None unless some subject has several samples."""
+
+    @classmethod
+    def of(cls, strains: Strains, by: tuple[str, ...]) -> Self:
+        kept, sharing, comparable = [], 0, 0
+        for frame in strains.tally.frames():
+            shared = frame.filter(pl.col("strains_shared") > 0)
+            sharing, comparable = sharing + len(shared), comparable + len(frame)
+            kept.append(_closest(shared))
+        calibration = strains.calibrate() if strains.people.subject_names.drop_nulls().is_duplicated().any() else None
+        return cls(_groups(strains, by), _closest(pl.concat(kept)), sharing, comparable, strains.checks(), calibration)
+
+
+def _closest(pairs: pl.DataFrame) -> pl.DataFrame:
+    return pairs.sort("strains_shared", "sharing_rate", descending=True, maintain_order=True).head(MOST_PAIRS)
+
+
+def _groups(strains: Strains, by: tuple[str, ...]) -> pl.DataFrame:
+    people, settings = strains.people, strains.settings
+    subject = people.subject_names.name
+    asked = [*(own_name(people, name) for name in (settings.group_column, *by)), subject]
+    large = len(people.samples) > _LARGE_STUDY
+    others = [] if large else [name for name in shown_columns(people) if name not in ("well", "control")]
+    # The test knows the subjects' column only by the name that the settings give it.
+    names = dict.fromkeys(subject if name == own_name(people, subject) else name for name in asked + others)
+    columns = [name for name in names if _has_groups(people.metadata[name])]
+    columns = columns[: max(_MOST_COLUMNS, len(asked))]
+    tests = GROUPS.to_frame()
+    if columns:
+        tests = strains.sharing_by(*columns, permutations=_FEWER_PERMUTATIONS if large else PERMUTATIONS)
+    return tests.drop_nulls(["within_rate", "between_rate"]).with_columns(asked=pl.col("column").is_in(asked))
+
+
+def _has_groups(values: pl.Series) -> bool:
+    return 1 < values.drop_nulls().n_unique() < values.count()

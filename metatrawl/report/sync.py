@@ -1,0 +1,82 @@
+"""The Python API of the report. Imports stay light, because a scheduled run often finds it up to date."""
+
+import logging
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from metatrawl import __version__
+from metatrawl.log import event, step
+from metatrawl.matrix.registry import digest, stamp
+from metatrawl.project.catalog import Project, remembered
+from metatrawl.report.folder import ReportFolder
+from metatrawl.report.settings import ReportSettings
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True)
+class Report:
+    page: Path
+    written: bool
+    """False if it was up to date."""
+    summary: dict[str, Any]
+
+    @property
+    def findings(self) -> "pl.DataFrame":
+        """The sentences at the top of the page: `kind` (result, warning or note), `text` and their `page`."""
+        import polars as pl
+
+        return pl.DataFrame(self.summary["findings"], dict.fromkeys(("kind", "text", "page"), pl.String))
+
+
+def write_report(
+    db: str | Path,
+    output_dir: str | Path | None = None,
+    compare_dir: str | Path | None = None,
+    settings: ReportSettings | None = None,
+    *,
+    threads: int = 1,
+    force: bool = False,
+) -> Report:
+    """Write OUTPUT_DIR/index.html, unless it already shows the project as it is now.
+
+    By default the folder is `report`, beside the database, and the comparisons are those of the last sync.
+    """
+    project, settings = Project.open(Path(db).expanduser()), settings or ReportSettings()
+    folder = ReportFolder(Path(output_dir).expanduser() if output_dir else project.locate("report"))
+    compares = Path(compare_dir).expanduser().resolve() if compare_dir else _last_compare_dir(project)
+    if ignored := settings.view.without_effect:
+        event(logging.WARNING, step="report", status="warning", without_effect=",".join(ignored))
+    with folder.held():
+        # Taken before anything is read, so that a change made meanwhile outdates this report.
+        sources = {"db": str(project.path), "compare_dir": compares and str(compares)}
+        sources["stamps"] = _stamps(project.path, compares)
+        inputs = digest(sources, asdict(settings), __version__)
+        if written := force or not folder.holds(inputs):
+            from metatrawl.report.contents import write_contents
+
+            with step("report", output_dir=folder.path), folder.replaced(inputs) as files:
+                summary = write_contents(files, project, compares, settings, threads)
+                files.write("summary", summary | sources)
+        return Report(folder.page, written, folder.data().read("summary"))
+
+
+def has_changed_since(folder: ReportFolder) -> bool:
+    """Whether a report's project is within reach and is no longer as the report shows it."""
+    summary = folder.data().read("summary")
+    db, compares = Path(summary["db"]), summary["compare_dir"] and Path(summary["compare_dir"])
+    return db.exists() and _stamps(db, compares) != summary["stamps"]
+
+
+def _last_compare_dir(project: Project) -> Path | None:
+    with project.read() as connection:
+        folder = remembered(connection).get("compare_dir")
+    return None if folder is None else project.locate(folder).resolve()
+
+
+def _stamps(db: Path, compares: Path | None) -> str:
+    """A writer that was killed leaves its last transactions in a log beside the database."""
+    files = [db, Path(f"{db}.wal"), *(sorted(compares.glob("*.duckdb*")) if compares else ())]
+    return digest([(file.name, stamp(file)) for file in files], compares and compares.is_dir())
