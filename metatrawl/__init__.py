@@ -7,10 +7,12 @@ __version__ = "2.0.0"
 __all__ = [
     "MetaTrawlError",
     "ProfileCountsUnavailableError",
+    "ReportSettings",
     "StrainSettings",
     "open_comparison",
     "open_database",
     "open_strains",
+    "write_report",
 ]
 
 from metatrawl.errors import MetaTrawlError, ProfileCountsUnavailableError
@@ -18,6 +20,8 @@ from metatrawl.errors import MetaTrawlError, ProfileCountsUnavailableError
 if TYPE_CHECKING:
     from metatrawl.query.comparison import open_comparison
     from metatrawl.query.database import open_database
+    from metatrawl.report.settings import ReportSettings
+    from metatrawl.report.sync import write_report
     from metatrawl.strains.settings import StrainSettings
     from metatrawl.strains.study import open_strains
 
@@ -26,6 +30,8 @@ _LAZY = {
     "open_comparison": "metatrawl.query.comparison",
     "open_database": "metatrawl.query.database",
     "open_strains": "metatrawl.strains.study",
+    "write_report": "metatrawl.report.sync",
+    "ReportSettings": "metatrawl.report.settings",
     "StrainSettings": "metatrawl.strains.settings",
 }
 

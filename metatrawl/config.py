@@ -17,6 +17,7 @@ from metatrawl.archives.settings import ArchiveSettings
 from metatrawl.compare.settings import CompareSettings
 from metatrawl.errors import InputError
 from metatrawl.matrix.settings import BuildSettings
+from metatrawl.report.settings import ViewSettings
 from metatrawl.settings import Engine, ReadInclusion
 
 ENV_PREFIX = "METATRAWL_"
@@ -184,6 +185,7 @@ class WorkflowConfig:
     profile: ProfileSettings = ProfileSettings()
     matrix_build: BuildSettings = field(default_factory=BuildSettings)
     matrix_compare: CompareSettings = field(default_factory=CompareSettings)
+    genome_view: ViewSettings = field(default_factory=ViewSettings)
     archives: ArchiveSettings = field(default_factory=ArchiveSettings)
 
     def __post_init__(self) -> None:

@@ -63,6 +63,8 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid {'JSON' if is_json else 'TOML'}: {error}") from None
     if not isinstance(tables, dict):
         raise InputError(f"{path} must hold one JSON object")
+    if isinstance(stages := tables.get("stages"), dict):
+        stages.pop("genome_view", None)  # upstream's; the report is written by the command itself
     return tables
 
 
