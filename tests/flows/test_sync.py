@@ -14,10 +14,10 @@ from prefect.settings import get_current_settings
 
 from metatrawl import open_database
 from metatrawl.archives.runs import RunRecord
-from metatrawl.config import NullModelSettings, ProfileSettings
+from metatrawl.config import SAMPLE_STAGES, NullModelSettings, ProfileSettings
 from metatrawl.errors import InputError
 from metatrawl.flows import pipeline
-from metatrawl.flows.plan import STAGES, Paths
+from metatrawl.flows.plan import Paths
 from metatrawl.flows.report import SamplesFailedError, watched_by
 from metatrawl.flows.sync import profile_sra, sync_profile
 from metatrawl.profile import stages
@@ -283,7 +283,7 @@ def test_stages_in_child_processes_and_bowtie2_give_results_too(tmp_path, shared
         assert not list((tmp_path / name / "scratch").iterdir())
         return query(project, "SELECT coverage FROM genome_stats")[0][0]
 
-    in_children = "".join(f"[stages.{stage}.environment]\nA = 'b'\n" for stage in STAGES)
+    in_children = "".join(f"[stages.{stage}.environment]\nA = 'b'\n" for stage in SAMPLE_STAGES)
     assert (here := coverage("here", "")) == coverage("children", in_children) > 30
     assert coverage("bowtie2", "[profile]\nalignment_engine = 'bowtie2'") == pytest.approx(here, rel=0.05)
 
