@@ -12,7 +12,9 @@ import shutil
 import socket
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,8 +25,8 @@ from metatrawl.log import event
 from metatrawl.tasks.batch import Batch
 from metatrawl.tasks.budget import Stopped
 from metatrawl.tasks.htcondor import HTCondor
-from metatrawl.tasks.jobs import Job, Result, Work
-from metatrawl.tasks.scheduler import Cause, Ending, Request, Scheduler
+from metatrawl.tasks.jobs import Job, Portable, Result, Work
+from metatrawl.tasks.scheduler import LOG, Cause, Ending, Request, Scheduler, Transfer
 from metatrawl.tasks.shell import end_of
 from metatrawl.tasks.slurm import Slurm
 
@@ -56,12 +58,23 @@ class Cluster:
     def run(self, work: Work[Result], label: str, settings: StageSettings, threads: int, memory_gb: float) -> Result:
         """`memory_gb` is an estimate, which the stage's own setting replaces."""
         batch, parent = self._batch(settings.execution)
-        with TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
-            job: Job[Result] = Job(Path(folder))
+        with TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as name:
+            folder = Path(name)
+
+            def wait_for(request: Request) -> tuple[Ending, str]:
+                submitted = batch.submit(folder, request)
+                event(step=settings.execution, status="submitted", job=submitted.id, work=label)
+                return submitted.ending.result(), f"{batch.scheduler.title} job {submitted.id}"
+
+            if isinstance(work, Portable) and isinstance(batch.scheduler, HTCondor):
+                command, transfer = work.pack(folder, threads)
+                ending, title = wait_for(transferred(command, transfer, label, settings))
+                if ending.cause is not Cause.COMPLETED:
+                    raise ToolError(f"{title} {ending}. {end_of(folder / LOG) if (folder / LOG).exists() else ''}")
+                return work.unpack(folder)
+            job: Job[Result] = Job(folder)
             job.write(work, threads)
-            submitted = batch.submit(job.folder, _request(job.command, label, settings, threads, memory_gb))
-            event(step=settings.execution, status="submitted", job=submitted.id, work=label)
-            return _result(job, submitted.ending.result(), f"{batch.scheduler.title} job {submitted.id}")
+            return _result(job, *wait_for(_request(job.command, label, settings, threads, memory_gb)))
 
     def cancel_abandoned(self) -> None:
         if not self._folder.exists():
@@ -118,7 +131,13 @@ def _batch_of(folder: Path) -> Batch:
     return Batch(SCHEDULERS[execution], f"metatrawl-{token}")
 
 
-def _request(command: list[str], label: str, settings: StageSettings, threads: int, memory_gb: float) -> Request:
+def transferred(command: Sequence[str], transfer: Transfer, label: str, settings: StageSettings) -> Request:
+    """The node may be a stranger's, so the job gets none of our environment but its stage's own."""
+    request = _request(command, label, settings, settings.threads or 1, 0)
+    return replace(request, env=settings.environment, working_folder=Path(), transfer=transfer)
+
+
+def _request(command: Sequence[str], label: str, settings: StageSettings, threads: int, memory_gb: float) -> Request:
     # Jobs never call Prefect's server, so they get neither its address nor its password.
     env = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
     asked = settings.cluster

@@ -1,10 +1,11 @@
-"""HTCondor on a shared filesystem, through condor_submit, condor_q and condor_rm."""
+"""HTCondor, on a shared filesystem or with its own file transfer, through condor_submit, condor_q and condor_rm."""
 
 import math
 import os
 import re
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from metatrawl.errors import InputError, ToolError
@@ -17,6 +18,8 @@ _IDLE, _COMPLETED, _HELD = "1", "4", "5"
 # Hold reason codes: JobOutOfResources, JobDurationExceeded and JobExecuteExceeded.
 _HOLDS = {"34": Cause.OUT_OF_MEMORY, "46": Cause.TIMEOUT, "47": Cause.TIMEOUT}
 _HELD_BY_USER = ("1", "15")
+REMOVE_HELD = f"JobStatus == {_HELD}" + "".join(f" && HoldReasonCode != {code}" for code in _HELD_BY_USER)
+"""For jobs that no poll of ours looks after."""
 _REFUSAL = re.compile("parse error|invalid", re.I)
 
 
@@ -77,8 +80,11 @@ def _exports(request: Request) -> str:
     return "".join(f"command export {name}={shlex.quote(request.env[name])}\n" for name in names)
 
 
-def _description(name: str, request: Request) -> str:
+def submit_commands(request: Request) -> dict[str, object]:
+    """What a job of /bin/sh asks for, and how its files come and go."""
     commands: dict[str, object] = {"request_cpus": request.cpus}
+    if request.transfer:
+        commands["request_disk"] = f"{math.ceil(request.transfer.disk_gb * 1024)}M"
     if request.memory_gb:
         commands["request_memory"] = math.ceil(request.memory_gb * 1024)
     if request.minutes:
@@ -88,17 +94,31 @@ def _description(name: str, request: Request) -> str:
         if not re.fullmatch(r"\+?[\w.]+", key) or re.search(r"[\r\n]|\\\s*$", str(value)):
             raise InputError(f"{key!r} is not a submit command with a value of one line")
         commands[key if key.startswith("+") else key.lower()] = value
+    commands |= {"executable": "/bin/sh", "transfer_executable": False, "output": LOG, "error": LOG}
+    if not request.transfer:
+        return commands | {"should_transfer_files": "NO"}
+    return commands | {
+        "should_transfer_files": "YES",
+        "when_to_transfer_output": "ON_EXIT",
+        "transfer_input_files": ", ".join(request.transfer.inputs),
+        "transfer_output_files": ", ".join(request.transfer.outputs),
+    }
+
+
+def submit_text(commands: Mapping[str, object], queue: str = "queue") -> str:
+    return "".join(f"{key} = {value}\n" for key, value in commands.items()) + f"{queue}\n"
+
+
+def _description(name: str, request: Request) -> str:
+    if transfer := request.transfer:
+        request = replace(request, transfer=replace(transfer, inputs=[SCRIPT, _ENVIRONMENT, *transfer.inputs]))
+    commands = submit_commands(request)
     commands |= {
-        "executable": "/bin/sh",
         "arguments": SCRIPT,
-        "transfer_executable": False,
-        "should_transfer_files": "NO",
-        "output": LOG,
-        "error": LOG,
         "log": _EVENTS,
         "batch_name": name,
         "description": " ".join(map(file_name, request.label.split())),
         # An evicted job would otherwise run again unseen, beyond the configured retries.
         "requirements": f"({commands.get('requirements', True)}) && NumJobStarts == 0",
     }
-    return "".join(f"{key} = {value}\n" for key, value in commands.items()) + "queue\n"
+    return submit_text(commands)

@@ -7,17 +7,17 @@ which is the only proof that the job ended. The environment is no part of the wo
 import logging
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from logging.handlers import BufferingHandler
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
 
 from metatrawl.errors import MetaTrawlError, ToolError, require_version
 from metatrawl.files import published
 from metatrawl.log import logger
 from metatrawl.programs import RunProgram
-from metatrawl.tasks.scheduler import LOG
+from metatrawl.tasks.scheduler import LOG, Transfer
 from metatrawl.tasks.shell import Shell
 
 Result = TypeVar("Result")
@@ -34,6 +34,17 @@ class Allowance:
 
 Work = Callable[[Allowance], Result]
 """A stage with its inputs bound: `functools.partial` of a module-level function, so that it can be pickled."""
+
+
+@runtime_checkable
+class Portable(Protocol):
+    """Work that HTCondor can also run on a node that has neither our files nor Python."""
+
+    def pack(self, folder: Path, threads: int) -> tuple[Sequence[str], Transfer]:
+        """Put the inputs into the job's folder. Returns the command, and what travels."""
+
+    def unpack(self, folder: Path) -> Any:
+        """The work's result, from what came back after the command succeeded."""
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,15 @@ _ANSWER_SECONDS = 300
 
 
 @dataclass(frozen=True)
+class Transfer:
+    """What HTCondor carries for a job whose node shares no files with us: plain names in its folder, or URLs."""
+
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+    disk_gb: float
+
+
+@dataclass(frozen=True)
 class Request:
     """`options` are the scheduler's own. `env` is the job's whole environment, and may hold secrets."""
 
@@ -29,6 +38,7 @@ class Request:
     minutes: float | None = None
     options: Mapping[str, str | bool] = field(default_factory=dict)
     working_folder: Path = field(default_factory=Path.cwd)
+    transfer: Transfer | None = None
 
     @property
     def script_body(self) -> str:

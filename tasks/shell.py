@@ -1,9 +1,11 @@
-"""The one door to external programs. Each runs through prefect-shell, and cannot outlive the run."""
+"""The one door to external programs. None can outlive the run."""
 
 import os
 import shlex
 import shutil
 import signal
+import subprocess
+import sys
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -51,9 +53,6 @@ class Shell:
             self._changed.wait_for(lambda: not self._running)
 
     def _wait_for(self, script: str, env: dict[str, str]) -> int:
-        from prefect_shell import ShellOperation  # slow to import, and most runs need no program
-
-        operation = ShellOperation(commands=[script], env=env, stream_output=False)
         with self._changed:
             if self._stopped:
                 raise Stopped
@@ -61,10 +60,7 @@ class Shell:
             self._lifelines.add(lifeline)
             self._running += 1
         try:
-            with operation:
-                process = operation.trigger(stdin=watched)
-                with suppress(RuntimeError):  # a failure, told by the return code
-                    process.wait_for_completion()
+            status = _run_script(script, env, watched)
         finally:
             os.close(watched)
             with self._changed:
@@ -75,7 +71,20 @@ class Shell:
                 self._changed.notify_all()
         if self._stopped:
             raise Stopped
-        return process.return_code
+        return status
+
+
+def _run_script(script: str, env: dict[str, str], stdin: int) -> int:
+    """In a process group of its own. Through prefect-shell, unless that would cost the import of Prefect."""
+    if "prefect" not in sys.modules:
+        return subprocess.call(["bash", "-c", script], stdin=stdin, env=os.environ | env, start_new_session=True)
+    from prefect_shell import ShellOperation
+
+    with ShellOperation(commands=[script], env=env, stream_output=False) as operation:
+        process = operation.trigger(stdin=stdin)
+        with suppress(RuntimeError):  # a failure, told by the return code
+            process.wait_for_completion()
+    return process.return_code
 
 
 def _ending(status: int) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 from numpy.typing import NDArray
 
+from metatrawl.blast.annotations import Annotations
 from metatrawl.compare.database import State, read_state, reading
 from metatrawl.compare.schema import gene_results_query, named_pairs_query, results_query
 from metatrawl.compare.sites import ALLELE_SETS, Sites, open_sites
@@ -21,6 +22,7 @@ from metatrawl.matrix.selection import Roster
 from metatrawl.matrix.settings import Recipe
 from metatrawl.project.catalog import Project
 from metatrawl.query.base import Query, Scan
+from metatrawl.query.functions import hits_of, schema_with_functions
 
 _ROWS_PER_BATCH = 1_000_000
 
@@ -95,6 +97,10 @@ class _File:
                 raise InputError(f"{self.path} changed while it was being read; run the query again")
             return connection.sql(sql).pl()
 
+    def hits(self) -> pl.DataFrame:
+        about = self.state.description
+        return hits_of(Annotations.read(Project.open(self.path.parent / about.project)), self.genome, about.genes_id)
+
     def pair_choices(self, names: Sequence[str]) -> Iterator[str]:
         """Conditions on the table `pairs` that give, batch by batch, the pairs that hold all these samples."""
         gone = ", ".join(str(member.slot) for member in self.outdated)
@@ -144,21 +150,28 @@ class Comparison:
 
         return self._query(_PAIRS, genome, names, read)
 
-    def genes(self, *samples: str, genome: str | None = None, sample: str | None = None) -> Query:
-        """The rows of matrix_compare_gene_results with their counts: all, those of one sample, or those of two."""
+    def genes(
+        self, *samples: str, genome: str | None = None, sample: str | None = None, functions: bool = False
+    ) -> Query:
+        """The rows of matrix_compare_gene_results with their counts: all, those of one sample, or those of two.
+
+        `functions` adds each gene's best hit, from the comparison's project.
+        """
         names = _pair_names(*samples, sample)
 
         def read(file: _File, scan: Scan) -> Iterator[pl.DataFrame]:
             if not (genes := file.state.description.genes):
                 return
+            hits = file.hits() if functions else None
             for choice in file.pair_choices(names):
                 listed = file.read(f"{named_pairs_query(choice)} ORDER BY sample_idx_1, sample_idx_2")
                 for batch in scan.prune(listed).iter_slices(max(1, _ROWS_PER_BATCH // genes)):
                     chosen = f"(FROM pairs WHERE rowid IN ({', '.join(map(str, batch['rowid']))}))"
                     query = gene_results_query(chosen, with_counts=True)
-                    yield file.read(f"{query} ORDER BY sample_idx_1, sample_idx_2, gene_idx")
+                    rows = file.read(f"{query} ORDER BY sample_idx_1, sample_idx_2, gene_idx")
+                    yield rows if hits is None else rows.join(hits, ["genome", "gene"], "left", maintain_order="left")
 
-        return self._query(_GENES, genome, names, read)
+        return self._query(schema_with_functions(_GENES) if functions else _GENES, genome, names, read)
 
     def differences(self, sample_1: str, sample_2: str, *, genome: str | None = None) -> Query:
         """The positions that count against a pair, by the comparison's ANI method, with both samples' bases."""

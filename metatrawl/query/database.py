@@ -7,9 +7,10 @@ from typing import Any
 from metatrawl.project.catalog import Project, remembered
 from metatrawl.query import listings
 from metatrawl.query.base import Query
+from metatrawl.query.functions import functions_query
 from metatrawl.query.profiles import profile_query
 from metatrawl.query.selection import Selection
-from metatrawl.query.statistics import statistics_query
+from metatrawl.query.statistics import gene_statistics_query, statistics_query
 
 
 def open_database(path: str | Path) -> "MetaTrawlDatabase":
@@ -38,6 +39,10 @@ class MetaTrawlDatabase:
         """The complete samples; or, without `complete_only`, every run that is not deleted."""
         return listings.samples(self.project, pattern, complete_only)
 
+    def gene_functions(self, genome: str | None = None) -> Query:
+        """The best hit of each gene that `genes annotate` found one for."""
+        return functions_query(self.project, genome)
+
     def genome(self, genome: str) -> "GenomeView":
         return GenomeView(self.project, genome.strip())
 
@@ -55,8 +60,8 @@ class GenomeView:
     def genome_stats(self) -> Query:
         return statistics_query(self._select(), "genome_stats")
 
-    def gene_stats(self, gene: str | None = None) -> Query:
-        return statistics_query(self._select(gene), "gene_stats")
+    def gene_stats(self, gene: str | None = None, *, functions: bool = False) -> Query:
+        return gene_statistics_query(self._select(gene), functions)
 
     def sylph_abundance(self) -> Query:
         return statistics_query(self._select(), "sylph_abundance")
@@ -79,8 +84,8 @@ class SampleView:
     def genome_stats(self, genome: str | None = None) -> Query:
         return statistics_query(self._select(genome), "genome_stats")
 
-    def gene_stats(self, genome: str | None = None, gene: str | None = None) -> Query:
-        return statistics_query(self._select(genome, gene), "gene_stats")
+    def gene_stats(self, genome: str | None = None, gene: str | None = None, *, functions: bool = False) -> Query:
+        return gene_statistics_query(self._select(genome, gene), functions)
 
     def sylph_abundance(self, genome: str | None = None) -> Query:
         return statistics_query(self._select(genome), "sylph_abundance")

@@ -1,12 +1,15 @@
 """Genome, gene and Sylph tables, read a page at a time so that the catalog is free in between."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Literal
 
 import polars as pl
 
-from metatrawl.query.base import Query, Scan
+from metatrawl.blast.annotations import Annotations
+from metatrawl.query.base import Query, Scan, Source
+from metatrawl.query.functions import schema_with_functions, with_functions
 from metatrawl.query.selection import Selection, read_frame
 
 PAGE_ROWS = 500_000
@@ -14,7 +17,14 @@ _KEYS = ("sample_id", "genome")
 _IN_PAGE = " AND ".join(f"""{key} IN (SELECT unnest(from_json(?, '["VARCHAR"]')))""" for key in _KEYS)
 
 
-def statistics_query(selection: Selection, table: Literal["genome_stats", "gene_stats", "sylph_abundance"]) -> Query:
+Table = Literal["genome_stats", "gene_stats", "sylph_abundance"]
+
+
+def statistics_query(selection: Selection, table: Table) -> Query:
+    return Query(*_table(selection, table))
+
+
+def _table(selection: Selection, table: Table) -> tuple[Callable[[], pl.Schema], Source]:
     project = selection.project
     condition, parameters = selection.condition()
     order = "sample_id, genome, gene" if table == "gene_stats" else "sample_id, genome"
@@ -32,4 +42,19 @@ def statistics_query(selection: Selection, table: Literal["genome_stats", "gene_
             names = [json.dumps(page[column].unique().to_list()) for column in _KEYS]
             yield read_frame(project, sql, parameters + names)
 
-    return Query(lambda: read_frame(project, f"FROM {source} LIMIT 0").schema, pages)
+    return lambda: read_frame(project, f"FROM {source} LIMIT 0").schema, pages
+
+
+def gene_statistics_query(selection: Selection, functions: bool) -> Query:
+    if not functions:
+        return statistics_query(selection, "gene_stats")
+    project, (schema, pages) = selection.project, _table(selection, "gene_stats")
+    condition, parameters = replace(selection, gene=None).condition()
+
+    def annotated_pages(scan: Scan) -> Iterator[pl.DataFrame]:
+        sql = f"SELECT sample_id, genome, genes_id FROM sample_genomes WHERE {condition}"
+        annotations, genes_ids = Annotations.read(project), read_frame(project, sql, parameters)
+        for page in pages(Scan(schema(), scan.predicate)):
+            yield with_functions(annotations, page, genes_ids)
+
+    return Query(lambda: schema_with_functions(schema()), annotated_pages)

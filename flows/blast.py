@@ -1,0 +1,97 @@
+"""The blast and genes-annotate flows."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from metatrawl.blast.search import Search
+from metatrawl.blast.settings import CHUNK_MB, GeneSearch, Program, Resources
+from metatrawl.flows.forms import Offering
+from metatrawl.flows.report import report_progress
+from metatrawl.flows.served import flow
+from metatrawl.flows.ui import show_genomes
+from metatrawl.tasks.blast import blast, blast_config
+from metatrawl.tasks.genes import Annotating
+
+_CONFIGURED, _REMEMBERED = Resources(), GeneSearch()
+
+_ResourcesForm = Annotated[
+    Resources,
+    Offering(
+        execution="Where the chunks run.",
+        workers="Chunks at once.",
+        retries="Further tries of a chunk that fails.",
+        cpus="Threads of one chunk.",
+        memory_gb="The memory of one cluster job.",
+        disk_gb="The disk of one HTCondor job.",
+        requirements="HTCondor's expression that a machine must meet.",
+    ),
+]
+_GeneSearchForm = Annotated[
+    GeneSearch,
+    Offering(
+        blast_db="The BLAST database, or a .tar.gz of it.",
+        program="By default blastx.",
+        options="More of BLAST's options, a word each.",
+    ),
+]
+
+
+@flow(name="blast")
+def split_blast(
+    program: Program,
+    query: Path,
+    blast_db: str,
+    output: Path,
+    options: Sequence[str] = (),
+    chunk_mb: float = CHUNK_MB,
+    resources: _ResourcesForm = _CONFIGURED,
+    workflow_config: Path | None = None,
+    threads: int | None = None,
+    db: Path | None = None,
+) -> dict[str, int]:
+    """Search a query in chunks, merge their hits, and count the chunks that were searched and kept.
+
+    Args:
+        program: The BLAST+ program.
+        query: A FASTA file, plain or compressed.
+        blast_db: The BLAST database, a .tar.gz of it or, on HTCondor, the URL of one.
+        output: The file of hits to write.
+        options: More of BLAST's options, a word each.
+        chunk_mb: Millions of residues in a chunk.
+        resources: Where and how the chunks run. Those left empty are as in the workflow config.
+        workflow_config: A TOML or JSON file of settings.
+        threads: Threads for the whole run. By default, all cores.
+        db: In a deployed run, the project at whose folder relative paths start.
+    """
+    config = blast_config(resources, workflow_config, threads)
+    return blast(Search.of(program, blast_db, options), query, output, chunk_mb, config, report_progress)
+
+
+@flow(name="genes-annotate")
+def annotate_genes(
+    db: Path,
+    search: _GeneSearchForm = _REMEMBERED,
+    cache_dir: Path | None = None,
+    genomes: Sequence[str] = (),
+    chunk_mb: float = CHUNK_MB,
+    resources: _ResourcesForm = _CONFIGURED,
+    workflow_config: Path | None = None,
+    threads: int | None = None,
+) -> dict[str, int]:
+    """Store the best hit of each gene of the cached genomes that are not yet done, and count the genomes.
+
+    Args:
+        db: The project database.
+        search: What to search. Without a database, what is left empty is as the project remembers it.
+        cache_dir: The shared genome cache. By default, the one that the project remembers.
+        genomes: The genomes to annotate. By default, all in the cache.
+        chunk_mb: Millions of residues in a chunk.
+        resources: Where and how the chunks run. Those left empty are as in the workflow config.
+        workflow_config: A TOML or JSON file of settings.
+        threads: Threads for the whole run. By default, all cores.
+    """
+    config = blast_config(resources, workflow_config, threads)
+    outcomes = Annotating.plan(db, search, cache_dir, genomes).run(chunk_mb, config, report_progress)
+    show_genomes("annotations", outcomes)
+    return outcomes

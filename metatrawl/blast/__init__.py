@@ -1,0 +1,1 @@
+"""BLAST+ on a query in chunks, and the genes' best hits."""

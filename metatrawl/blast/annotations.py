@@ -1,0 +1,131 @@
+"""The catalog's record of annotated genomes, and whether each is still true."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, astuple, dataclass
+from pathlib import Path
+from typing import Self
+
+from metatrawl.blast.database import fingerprint
+from metatrawl.blast.hits import OUTFMT, Hit
+from metatrawl.blast.search import Search, option_words
+from metatrawl.blast.settings import GeneProgram, GeneSearch
+from metatrawl.errors import InputError
+from metatrawl.genomes.cache import GenomeCache
+from metatrawl.matrix.registry import stamp
+from metatrawl.project.catalog import Project, remember, remembered
+
+_SETTING = "annotation"
+_EVALUE = "1e-5"
+
+
+@dataclass(frozen=True)
+class Method:
+    """The project's current search. Its paths are portable, and `inputs` had this `fingerprint`."""
+
+    program: GeneProgram
+    database: str
+    options: list[str]
+    cache_dir: str
+    key: str
+    inputs: list[str]
+    fingerprint: str
+
+    def inputs_have_changed(self, project: Project) -> bool:
+        """A database that is wholly out of reach, as on a colleague's machine, has not."""
+        files = [file for file in map(project.locate, self.inputs) if file.exists()]
+        return bool(files) and fingerprint(files) != self.fingerprint
+
+
+@dataclass(frozen=True)
+class Annotated:
+    """A row of `annotated_genomes`."""
+
+    genome: str
+    search: str
+    genes_digest: str
+    genes_stamp: str
+    genes_id: str
+
+    def is_of(self, genes: Path) -> bool:
+        if stamp(genes) == self.genes_stamp:
+            return True
+        with genes.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest() == self.genes_digest
+
+
+@dataclass(frozen=True)
+class Annotations:
+    """As the catalog had them when they were read."""
+
+    project: Project
+    method: Method | None
+    genomes: dict[str, Annotated]
+    cache_dir: str
+
+    @classmethod
+    def read(cls, project: Project) -> Self:
+        with project.read() as connection:
+            known, rows = remembered(connection), connection.execute("FROM annotated_genomes").fetchall()
+        method = Method(**known[_SETTING]) if _SETTING in known else None
+        cache_dir = known.get("cache_dir", method.cache_dir if method else "cache")
+        return cls(project, method, {row[0]: Annotated(*row) for row in rows}, cache_dir)
+
+    def search(self, asked: GeneSearch) -> Search:
+        """A database starts a new choice. Without one, what is not given is as remembered."""
+        program, database, options = asked.program, asked.blast_db, list(option_words(asked.options))
+        if "-outfmt" in options:
+            raise InputError("BLAST's option -outfmt cannot be used here: the hits go into the project")
+        if not database:
+            if not (method := self.method):
+                raise InputError(f"{self.project.path} remembers no BLAST database yet; give --blast-db")
+            program, options = program or method.program, options or method.options
+            database = str(self.project.locate(method.database))
+        cutoff = [] if "-evalue" in options else ["-evalue", _EVALUE]
+        search = Search.of(program or "blastx", database, [*options, *cutoff, "-outfmt", OUTFMT])
+        if search.database.url:
+            raise InputError("Annotations cannot be kept true to a database at a URL. Download it, and give the file.")
+        return search
+
+    def adopt(self, search: Search, key: str, cache: GenomeCache) -> None:
+        """Make this the current search, which outdates the hits of any other."""
+        portable, database = self.project.portable, search.database.prefix or search.database.archive
+        assert database
+        method = {
+            "program": search.program,
+            "database": portable(database),
+            "options": list(search.options[:-2]),
+            "cache_dir": portable(cache.folder),
+            "key": key,
+            "inputs": [portable(file) for file in search.inputs],
+            "fingerprint": fingerprint(search.inputs),
+        }
+        if not self.method or asdict(self.method) != method:
+            with self.project.write() as connection:
+                remember(connection, {_SETTING: method})
+
+    def is_done(self, genome: str, key: str, genes: Path) -> bool:
+        known = self.genomes.get(genome)
+        return bool(known and known.search == key and genes.exists() and known.is_of(genes))
+
+    def why_unusable(self, genome: str) -> str | None:
+        """None if the genome's hits are true to its genes, the database and the options."""
+        if not (self.method and (known := self.genomes.get(genome))):
+            return "it has not been annotated"
+        if known.search != self.method.key or self.method.inputs_have_changed(self.project):
+            return "the database or the options have changed since it was annotated"
+        genes = GenomeCache(self.project.locate(self.method.cache_dir)).genes(genome)
+        return "its genes have changed since it was annotated" if genes.exists() and not known.is_of(genes) else None
+
+
+def commit_hits(project: Project, annotated: Annotated, hits: Sequence[Hit]) -> None:
+    # One JSON text is bound far faster than thousands of Python values.
+    rows, shape = [hit._asdict() for hit in hits], [dict.fromkeys(Hit._fields, "VARCHAR")]
+    with project.write() as connection:
+        connection.execute("DELETE FROM gene_functions WHERE genome = ?", [annotated.genome])
+        connection.execute(
+            "INSERT INTO gene_functions BY NAME SELECT ? AS genome, unnest(from_json(?, ?), recursive := true)",
+            [annotated.genome, json.dumps(rows), json.dumps(shape)],
+        )
+        connection.execute("INSERT OR REPLACE INTO annotated_genomes VALUES (?, ?, ?, ?, ?)", astuple(annotated))

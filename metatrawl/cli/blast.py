@@ -1,0 +1,85 @@
+"""The command that runs BLAST in chunks."""
+
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from metatrawl.blast.settings import CHUNK_MB, Program, Resources
+from metatrawl.cli import options
+from metatrawl.cli.output import progress_bar
+from metatrawl.cli.running import prompt_exit, running_flows
+
+# Without -h, which click would find among the letters of options such as -max_hsps.
+PASSING_THROUGH = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
+
+_COUNT, _POSITIVE = click.IntRange(min=1), click.FloatRange(min=0, min_open=True)
+_SHARED = (
+    click.option("--chunk-mb", type=_POSITIVE, default=CHUNK_MB, show_default=True, help="Million residues a chunk."),
+    click.option("--execution", type=click.Choice(["local", "slurm", "htcondor"]), help="Where. [default: local]"),
+    click.option("--workers", type=_COUNT, help="Chunks at once. [default: the threads, or 16 on a cluster]"),
+    click.option("--retries", type=click.IntRange(min=0), help="Further tries of a chunk that fails. [default: 1]"),
+    click.option("--cpus", type=_COUNT, help="Threads of one chunk. [default: 1]"),
+    click.option("--memory-gb", type=_POSITIVE, help="The memory of one cluster job. [default: 4]"),
+    click.option("--disk-gb", type=_POSITIVE, help="The disk of one HTCondor job. [default: by the database]"),
+    click.option("--requirements", help="HTCondor's expression that a machine must meet."),
+    options.threads,
+    options.workflow_config,
+    click.argument("blast_options", nargs=-1, type=click.UNPROCESSED),
+)
+
+
+def chunk_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_SHARED):
+        command = option(command)
+    return command
+
+
+def chunk_settings(flags: Mapping[str, Any]) -> tuple[Resources, Path | None, int | None]:
+    """The arguments of `blast_config`, and the last ones of the flows."""
+    resources = Resources(**{name: flags[name] for name in vars(Resources())})
+    return resources, flags["workflow_config"], flags["threads"]
+
+
+@click.command(context_settings=PASSING_THROUGH)
+@click.option("--program", type=click.Choice(get_args(Program)), required=True, help="The BLAST+ program.")
+@click.option("--query", type=options.EXISTING_FILE, required=True, help="A FASTA file, plain or compressed.")
+@click.option("--blast-db", required=True, help="The database, a .tar.gz of it or, on HTCondor, the URL of one.")
+@click.option("--output", type=options.ANY_FILE, required=True, help="The file of hits to write.")
+@click.option("--outfmt", default="6", show_default=True, help="BLAST's format 6, 7 or 10, with any columns.")
+@click.option("--emit-dag", type=options.FOLDER, help="Only write, in this folder, a DAG for condor_submit_dag.")
+@chunk_options
+def blast(
+    program: Program, query: Path, blast_db: str, output: Path, chunk_mb: float, emit_dag: Path | None, **flags: Any
+) -> None:
+    """Search a query in chunks, here or on a cluster, and merge the hits into those of a single run.
+
+    BLAST's own options, such as -evalue 1e-5, pass through. After a crash, the same command searches only the rest.
+    """
+    from metatrawl.blast.search import Search
+    from metatrawl.flows.server import server_is_configured
+    from metatrawl.tasks import blast as tasks
+
+    words, (resources, *settings) = ["-outfmt", flags["outfmt"], *flags["blast_options"]], chunk_settings(flags)
+    search = Search.of(program, blast_db, words)
+    config = tasks.blast_config(replace(resources, execution="htcondor") if emit_dag else resources, *settings)
+    if emit_dag:
+        from metatrawl.tasks import blast_dag
+
+        dag = blast_dag.emit_dag(search, query, output, chunk_mb, config.stages.blast, emit_dag)
+        return click.echo(f"Submit with: condor_submit_dag -usedagdir {shlex.quote(str(dag))}")
+    if server_is_configured():
+        with running_flows("metatrawl.flows.blast", "Searching"):
+            from metatrawl.flows.blast import split_blast
+
+            chunks = split_blast(program, query, blast_db, output, words, chunk_mb, resources, *settings)
+    else:
+        with prompt_exit(), progress_bar("Searching") as progress:
+            chunks = tasks.blast(search, query, output, chunk_mb, config, progress)
+    return click.echo(f"blast wrote={output} chunks_searched={chunks['searched']} chunks_kept={chunks['kept']}")
+
+
+COMMANDS: list[click.Command] = [blast]

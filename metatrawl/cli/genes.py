@@ -1,0 +1,61 @@
+"""The commands that give genes their functions."""
+
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from metatrawl.blast.settings import GeneProgram, GeneSearch
+from metatrawl.cli import options
+from metatrawl.cli.blast import PASSING_THROUGH, chunk_options, chunk_settings
+from metatrawl.cli.output import print_table, progress_bar
+from metatrawl.cli.running import prompt_exit, running_flows
+
+
+@click.group()
+def genes() -> None:
+    """Find the functions of the cached genomes' genes."""
+
+
+@genes.command(context_settings=PASSING_THROUGH)
+@options.db
+@click.option("--blast-db", help="The BLAST database, or a .tar.gz of it. [default: the last one used]")
+@click.option("--program", type=click.Choice(get_args(GeneProgram)), help="[default: blastx]")
+@click.option("--cache-dir", type=options.FOLDER, help="The shared genome cache. [default: the project's]")
+@click.option("--genome", "genomes", multiple=True, help="Only this genome. Can be repeated.")
+@chunk_options
+def annotate(db: Path, cache_dir: Path | None, genomes: tuple[str, ...], chunk_mb: float, **flags: Any) -> None:
+    """Store each gene's best BLAST hit, for the genomes that are new or whose genes, database or options have changed.
+
+    BLAST's own options pass through, and -evalue is 1e-5 unless given. The search is remembered for the next run.
+    """
+    from metatrawl.flows.server import server_is_configured
+    from metatrawl.tasks.blast import blast_config
+    from metatrawl.tasks.genes import Annotating
+
+    search, settings = GeneSearch(flags["blast_db"], flags["program"], flags["blast_options"]), chunk_settings(flags)
+    config, plan = blast_config(*settings), Annotating.plan(db, search, cache_dir, genomes)
+    if plan.pending and server_is_configured():
+        with running_flows("metatrawl.flows.blast", "Annotating"):
+            from metatrawl.flows.blast import annotate_genes
+
+            outcomes = annotate_genes(db, search, cache_dir, genomes, chunk_mb, *settings)
+    else:
+        with prompt_exit(), progress_bar("Annotating") as progress:
+            outcomes = plan.run(chunk_mb, config, progress)
+    counts = " ".join(f"{status}={count}" for status, count in outcomes.items())
+    click.echo(f"genes-annotate genomes={sum(outcomes.values())} {counts}")
+
+
+@genes.command("list")
+@options.db
+@click.option("--genome", help="Only this genome.")
+def list_(db: Path, genome: str | None) -> None:
+    """List each annotated gene with its function and best hit."""
+    from metatrawl.query.database import open_database
+
+    hits = open_database(db).gene_functions(genome).collect()
+    print_table(hits.columns, hits.iter_rows())
+
+
+COMMANDS: list[click.Command] = [genes]
