@@ -40,13 +40,20 @@ _FILES = [
 ]
 
 
-def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_FILES + _SETTINGS):
+def setting_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_SETTINGS):
         command = option(command)
     return command
 
 
-def _settings(thresholds: Path | None, **flags: Any) -> "StrainSettings":
+def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    command = setting_options(command)
+    for option in reversed(_FILES):
+        command = option(command)
+    return command
+
+
+def settings_from(thresholds: Path | None, **flags: Any) -> "StrainSettings":
     from metatrawl.strains.settings import StrainSettings, read_thresholds
 
     given = {name: value for name, value in flags.items() if value is not None}
@@ -58,7 +65,7 @@ def _outputs(db: Path, compare_dir: Path | None, output_dir: Path, kind: Any, **
     from metatrawl.strains.outputs import Outputs
     from metatrawl.strains.study import open_strains
 
-    study = open_strains(db, compare_dir, _settings(**flags))
+    study = open_strains(db, compare_dir, settings_from(**flags))
     if not study.genome_names:
         raise InputError(f"{study.compare_dir} has no current comparison. Run: matrix sync-build, then sync-compare")
     return Outputs(study, output_dir, kind)

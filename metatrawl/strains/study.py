@@ -80,6 +80,9 @@ class Strains:
             self._kept_cells += strains.verdicts.size
         return strains
 
+    def matrix_of(self, genome: str) -> Path:
+        return self.compare_dir / self._sources[genome].about.matrix
+
     def genomes(self, genome: str | None = None) -> Iterator[GenomeStrains]:
         return map(self.genome, self.genome_names if genome is None else [genome])
 
