@@ -71,5 +71,5 @@ class Samples:
         rows = found.join(compared, ["sample", "genome"], "full", coalesce=True)
         rows = rows.sort("sample", -pl.col("depth"), "genome")
         for number, first in enumerate(range(0, len(self.states), SAMPLES_PER_FILE)):
-            start, end = rows["sample"].search_sorted([first, first + SAMPLES_PER_FILE])
+            start, end = rows["sample"].search_sorted(pl.Series([first, first + SAMPLES_PER_FILE]))
             files.write(f"samples-{number}", rows[start:end].to_dict(as_series=False))

@@ -1,0 +1,119 @@
+"""The HTML report, under our name and upstream's."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from metatrawl.cli import options, strains
+
+if TYPE_CHECKING:
+    from metatrawl.config import WorkflowConfig
+    from metatrawl.report.settings import ReportSettings
+    from metatrawl.report.sync import Report
+
+_NO_EFFECT = "Accepted for upstream's sake; no effect."
+_force = click.option("--force", is_flag=True, help="Write the report even if it is up to date.")
+
+
+def _write(
+    db: Path, folder: Path | None, compares: Path | None, shown: "ReportSettings", config: "WorkflowConfig", force: bool
+) -> "Report":
+    from metatrawl.report.sync import write_report
+    from metatrawl.tasks.budget import usable_cores
+
+    return write_report(db, folder, compares, shown, threads=config.threads or usable_cores(), force=force)
+
+
+def print_findings(made: "Report") -> None:
+    for finding in made.summary["findings"]:
+        click.echo(" ".join(finding["text"].split()))
+    click.echo(f"{'Report' if made.written else 'Report, already up to date'}: {made.page}")
+
+
+@click.command()
+@options.db
+@click.option("--compare-dir", type=options.FOLDER, help="The comparisons. [default: those of the last sync]")
+@click.option("--output-dir", type=options.FOLDER, help="The report's folder. [default: report, beside the database]")
+@strains.setting_options
+@click.option("--by", metavar="COLUMN", multiple=True, help="More metadata whose groups to test.")
+@options.workflow_config
+@options.threads
+@_force
+def report(db: Path, compare_dir: Path | None, output_dir: Path | None, force: bool, **flags: Any) -> None:
+    """Write a report that opens from disk, with no network, and print its findings."""
+    from metatrawl.config import load_config
+    from metatrawl.report.settings import ReportSettings
+
+    config, by = load_config(flags.pop("workflow_config"), {"threads": flags.pop("threads")}), flags.pop("by")
+    settings = ReportSettings(strains.settings_from(**flags), config.genome_view, by)
+    print_findings(_write(db, output_dir, compare_dir, settings, config, force))
+
+
+@click.command("sync-genome-views")
+@options.db
+@click.option("--compare-dir", type=options.FOLDER, required=True, help="The comparisons.")
+@click.option("--view-dir", type=options.FOLDER, required=True, help="The report's folder.")
+@click.option("--genome", multiple=True, help="Fail unless this genome is in the report, which always has them all.")
+@click.option("--min-comp-len", type=click.IntRange(min=0), help=_NO_EFFECT)
+@click.option("--impute-ani", type=click.FloatRange(0, 100), help=_NO_EFFECT)
+@click.option("--max-null-fraction", type=click.FloatRange(0, 1), help=_NO_EFFECT)
+@click.option("--max-null-samples", type=click.IntRange(min=0), help=_NO_EFFECT)
+@click.option(
+    "--linkage-method",
+    type=click.Choice(["single", "complete", "average", "weighted"]),
+    help="Of the dendrograms. [default: average]",
+)
+@click.option("--neighbor-k", type=click.IntRange(min=1), help="Links drawn for each sample. [default: 20]")
+@click.option("--clonal-cluster-threshold", type=click.FloatRange(0, 100), help="In percent. [default: 99.93]")
+@click.option("--strain-cluster-threshold", type=click.FloatRange(0, 100), help="In percent. [default: 99.8]")
+@options.workflow_config
+@_force
+def sync_genome_views(db: Path, compare_dir: Path, view_dir: Path, genome: tuple[str, ...], **flags: Any) -> None:
+    """Upstream's name for report."""
+    from metatrawl.config import load_config
+    from metatrawl.report.settings import ReportSettings
+
+    force, file = flags.pop("force"), flags.pop("workflow_config")
+    config = load_config(file, {"genome_view": flags})
+    made = _write(db, view_dir, compare_dir, ReportSettings(view=config.genome_view), config, force)
+    ready, skipped = made.summary["shown"], made.summary["skipped"]
+    if missing := set(genome).difference(ready):
+        raise click.ClickException(f"{compare_dir} has no current comparison of the genome {min(missing)}")
+    count, left = (len(set(genome)), 0) if genome else (len(ready), skipped)
+    click.echo(
+        f"genome-views-sync genomes={count + left} ready={count} generated={count * made.written} "
+        f"up_to_date={count * (not made.written)} skipped={left} failed=0"
+    )
+
+
+@click.group()
+def view() -> None:
+    """Serve a report to a browser."""
+
+
+@view.command()
+@click.option("--view-dir", type=options.FOLDER, required=True, help="The report's folder.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="Any but loopback shows the report to others.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8766, show_default=True, help="0 takes a free one.")
+@click.option("--open/--no-open", "browse", default=True, show_default=True, help="Open it in the default browser.")
+def genomes(view_dir: Path, host: str, port: int, browse: bool) -> None:
+    """Serve the report in a folder, and nothing else of that folder."""
+    from metatrawl.log import event
+    from metatrawl.report.folder import ReportFolder
+    from metatrawl.report.serving import ReportServer
+    from metatrawl.report.sync import has_changed_since
+
+    if has_changed_since(folder := ReportFolder(view_dir)):
+        cause = "the project has changed since this report was made; run metatrawl report"
+        event(logging.WARNING, step="view-genomes", status="warning", cause=cause)
+    with ReportServer(folder, host, port) as server:
+        click.echo(f"METATRAWL step=view-genomes status=ready url={server.url} view_dir={view_dir.resolve()}")
+        click.echo("Ctrl-C stops it.")
+        if browse:
+            click.launch(server.url)
+        server.serve_forever()
+
+
+COMMANDS: list[click.Command] = [report, sync_genome_views, view]
