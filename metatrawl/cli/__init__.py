@@ -8,7 +8,7 @@ import sys
 import click
 
 from metatrawl import __version__
-from metatrawl.cli import blast, cache, genes, matrix, profiles, report, runs, serve, strains, sync
+from metatrawl.cli import blast, cache, ensembl, genes, matrix, profiles, report, runs, serve, strains, sync
 from metatrawl.cli.output import log_to_stderr
 from metatrawl.errors import MetaTrawlError
 
@@ -20,7 +20,7 @@ def cli() -> None:
     log_to_stderr()
 
 
-for module in (blast, cache, genes, matrix, profiles, report, runs, serve, strains, sync):
+for module in (blast, cache, ensembl, genes, matrix, profiles, report, runs, serve, strains, sync):
     for command in module.COMMANDS:
         cli.add_command(command)
 
