@@ -46,3 +46,10 @@ deployments:
     entrypoint: metatrawl.flows.compare:compare_matrices
     description: Compare the pairs that are new in each matrix.
     schedules: [{ slug: nightly, cron: "0 3 * * *", active: false }]
+
+  - <<: *common
+    name: ensembl-metadata
+    entrypoint: metatrawl.flows.ensembl:ensembl_metadata
+    description: Read the taxa, assemblies and names of Ensembl core databases, and add them to the project.
+    # Each run has its own table, so none may be dropped.
+    concurrency_limit: { limit: 1, collision_strategy: ENQUEUE }
