@@ -90,7 +90,7 @@ CompareForm = Annotated[
 ]
 StrainsForm = Annotated[
     StrainSettings,
-    _Offering(
+    Offering(
         threshold="Least popANI of the same strain, in percent.",
         min_fraction="Least share of the genome that a verdict needs.",
         mixed_sites_per_mb="Positions with several alleles that make a sample mixed.",
