@@ -40,6 +40,16 @@ def program():
 
 
 @pytest.fixture(scope="session")
+def searches(tmp_path_factory, shared, program):
+    """BLAST's queries and databases."""
+    from made_searches import PROGRAMS, Searches
+
+    for name in (*PROGRAMS, "makeblastdb"):
+        program(name)
+    return Searches(tmp_path_factory.mktemp("searches"), shared)
+
+
+@pytest.fixture(scope="session")
 def metatrawl():
     """Run the command line as a user does, and check its exit code and that it shows no traceback."""
 
