@@ -14,19 +14,28 @@ Bases = NDArray[np.uint8]
 
 # Each species' share of G and C. The last is in no sample: the screen has to leave it out.
 SPECIES = {"species_a": 0.42, "species_b": 0.52, "species_c": 0.6, "species_d": 0.48}
-# The strain of each species that a sample carries.
+# The strains that a sample carries: a species' last letter and a number. Mother 2 has two strains of one species.
 STRAINS = {
-    "mother_1": {"species_a": 1, "species_b": 1, "species_c": 1},
-    "infant_1": {"species_a": 1, "species_b": 1, "species_c": 2},
-    "mother_2": {"species_a": 2, "species_b": 2, "species_c": 3},
-    "infant_2": {"species_a": 3, "species_c": 3},
-    "unrelated": {"species_a": 4, "species_b": 3},
+    "mother_1": "a1 b1 c1",
+    "infant_1_early": "a1 b1",
+    "infant_1_late": "a1 b1 c2",
+    "mother_2": "a2 a3 b2 c3",
+    "infant_2_early": "a2 b2 c3",
+    "infant_2_late": "a3 b3 c3",
+    "mother_3": "a4 b4 c4",
+    "infant_3_early": "a4 b5",
+    "infant_3_late": "a4 b5 c4",
+    "mother_4": "a5 b6 c5",
+    "infant_4_early": "a6 b7",
+    "infant_4_late": "a6 b6 c6",
+    "blank": "b4",  # leaked from the next well, which holds mother 3
 }
+TOO_THIN = ("infant_2_early", "b2")
 
 _GENOME_LENGTH = 120_000
 _SCAFFOLDS = 2
-_STRAIN_DIVERGENCE = 0.002
-_DEPTHS = (20, 35)
+_CLADES, _CLADE_DIVERGENCE, _STRAIN_DIVERGENCES = 3, 0.004, (0.0002, 0.0012)
+_DEPTHS, _THIN_DEPTH = (20, 30), 3.5
 _READ_LENGTH = 150
 _FRAGMENT_LENGTHS = (220, 460)
 _PHRED, _PHRED_SHARES = np.array([37, 25, 11], np.uint8), (0.93, 0.05, 0.02)
@@ -35,15 +44,16 @@ _STOP_CODONS = (b"TAA", b"TAG", b"TGA")
 
 def shared_strains() -> set[tuple[str, str, str]]:
     """The truth: (species, sample, sample), with the samples in the order of their names."""
+    seen = {sample: {s for s in held.split() if (sample, s) != TOO_THIN} for sample, held in STRAINS.items()}
     return {
-        (species, first, second)
-        for first, second in combinations(sorted(STRAINS), 2)
-        for species, _ in STRAINS[first].items() & STRAINS[second].items()
+        (_species(strain), first, second)
+        for first, second in combinations(sorted(seen), 2)
+        for strain in seen[first] & seen[second]
     }
 
 
 def simulate(folder: Path, seed: int = 0) -> None:
-    """Write genomes/SPECIES.fna, reads/SAMPLE_{1,2}.fastq.gz, the sample sheet reads.csv and truth.csv."""
+    """Write genomes/SPECIES.fna, reads/SAMPLE_{1,2}.fastq.gz, the sheet reads.csv, metadata.csv and truth.csv."""
     rng = np.random.default_rng(seed)
     genomes = {species: _genome(gc, rng) for species, gc in SPECIES.items()}
     for part in ("genomes", "reads"):
@@ -52,17 +62,42 @@ def simulate(folder: Path, seed: int = 0) -> None:
         scaffolds = enumerate(np.array_split(bases, _SCAFFOLDS), 1)
         records = (b">%s_scaffold%d\n%s\n" % (species.encode(), n, decode_bases(part)) for n, part in scaffolds)
         (folder / "genomes" / f"{species}.fna").write_bytes(b"".join(records))
-    carried = sorted({strain for strains in STRAINS.values() for strain in strains.items()})
-    sequences = {strain: _substitute(genomes[strain[0]], _STRAIN_DIVERGENCE, rng) for strain in carried}
+    sequences = _strain_sequences(genomes, rng)
     sheet = [("sample_id", "read_1", "read_2")]
     for sample, strains in STRAINS.items():
-        pairs = rng.permutation(np.concatenate([_read_pairs(sequences[strain], rng) for strain in strains.items()]))
+        depths = {s: _THIN_DEPTH if (sample, s) == TOO_THIN else rng.uniform(*_DEPTHS) for s in strains.split()}
+        pairs = rng.permutation(np.concatenate([_read_pairs(sequences[s], depth, rng) for s, depth in depths.items()]))
         sheet.append((sample, f"reads/{sample}_1.fastq.gz", f"reads/{sample}_2.fastq.gz"))
         for mate, name in enumerate(sheet[-1][1:]):
             _write_fastq(folder / name, pairs[:, mate], rng)
     _write_csv(folder / "reads.csv", sheet)
-    truth = [(sample, *strain) for sample, strains in STRAINS.items() for strain in strains.items()]
+    _write_csv(folder / "metadata.csv", _metadata())
+    truth = [(sample, _species(strain), strain) for sample, strains in STRAINS.items() for strain in strains.split()]
     _write_csv(folder / "truth.csv", [("sample_id", "genome", "strain"), *truth])
+
+
+def _species(strain: str) -> str:
+    return f"species_{strain[0]}"
+
+
+def _strain_sequences(genomes: dict[str, Bases], rng: np.random.Generator) -> dict[str, Bases]:
+    clades = {
+        name: [_substitute(bases, _CLADE_DIVERGENCE, rng) for _ in range(_CLADES)] for name, bases in genomes.items()
+    }
+    return {
+        strain: _substitute(clades[_species(strain)][int(strain[1:]) % _CLADES], rng.uniform(*_STRAIN_DIVERGENCES), rng)
+        for strain in sorted({strain for strains in STRAINS.values() for strain in strains.split()})
+    }
+
+
+def _metadata() -> list[tuple[str, ...]]:
+    """Samples lie in every other well of one plate, and the blank beside mother 3."""
+    rows: list[tuple[str, ...]] = [("sample_id", "subject", "family", "role", "plate", "well", "control")]
+    for place, sample in enumerate(name for name in STRAINS if name != "blank"):
+        role, family, *_ = sample.split("_")
+        well = f"{'ACEG'[place // 3]}{2 + 2 * (place % 3)}"
+        rows.append((sample, f"{role}_{family}", f"family_{family}", role, "plate_1", well, ""))
+    return [*rows, ("blank", "", "", "", "plate_1", "E1", "negative")]
 
 
 def _genome(gc: float, rng: np.random.Generator) -> Bases:
@@ -85,9 +120,9 @@ def _substitute(bases: Bases, rate: float | NDArray[np.float64], rng: np.random.
     return changed
 
 
-def _read_pairs(bases: Bases, rng: np.random.Generator) -> Bases:
+def _read_pairs(bases: Bases, depth: float, rng: np.random.Generator) -> Bases:
     """(pairs, 2, read length), free of errors."""
-    count = int(rng.uniform(*_DEPTHS) * len(bases) / (2 * _READ_LENGTH))
+    count = int(depth * len(bases) / (2 * _READ_LENGTH))
     lengths = rng.integers(*_FRAGMENT_LENGTHS, count)
     starts = rng.integers(0, len(bases) - lengths)
     windows = np.lib.stride_tricks.sliding_window_view(bases, _READ_LENGTH)

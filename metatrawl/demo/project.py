@@ -1,42 +1,30 @@
-"""The demo's folder: setting it up without touching anything of the user's, and reading the answer from it."""
+"""The demo's folder: setting it up without touching anything of the user's."""
 
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
 from metatrawl.errors import InputError
 from metatrawl.genomes.cache import GenomeCache
 from metatrawl.log import step
 from metatrawl.project.catalog import Project
+from metatrawl.project.metadata import add_metadata
 from metatrawl.project.register import register
 from metatrawl.project.sheets import read_reads_sheet
 
-SAME_STRAIN_ANI = 99.999
 _MARKER = ".metatrawl-demo"
-
-
-@dataclass(frozen=True)
-class Pair:
-    genome: str
-    sample_1: str
-    sample_2: str
-    ani: float
-    positions: int
-
-    @property
-    def same_strain(self) -> bool:
-        return self.ani >= SAME_STRAIN_ANI
 
 
 class Demo:
     def __init__(self, folder: Path) -> None:
         self.inputs, self.db, self.cache = folder / "inputs", folder / "metatrawl.duckdb", folder / "cache"
         self.matrices, self.compares = folder / "matrices", folder / "compares"
+        self.strains, self.report = folder / "strains", folder / "report"
         self.sylph_db = self.cache / "genomes.syldb"
 
     def require_free(self) -> None:
         """Refuse a folder in which something that the demo writes is already there, unless the demo made it."""
-        ours = (self.inputs, self.db, Project(self.db).store_folder, self.cache, self.matrices, self.compares)
+        results = self.matrices, self.compares, self.strains, self.report
+        ours = (self.inputs, self.db, Project(self.db).store_folder, self.cache, *results)
         if not (self.inputs / _MARKER).exists() and (taken := [path for path in ours if path.exists()]):
             raise InputError(f"{taken[0]} exists and is not the demo's. Give a new or empty folder.")
 
@@ -57,12 +45,5 @@ class Demo:
             cache.add(species, self.inputs / "genomes" / f"{species}.fna")
         if not self.sylph_db.exists():
             build_database(cache, list(SPECIES), self.sylph_db)
-        register(Project.create(self.db), read_reads_sheet(self.inputs / "reads.csv"))
-
-    def pairs(self) -> list[Pair]:
-        """Every pair that was compared, with its samples in the order of their names."""
-        from metatrawl.query.comparison import open_comparison
-
-        table = open_comparison(self.compares).pairs().collect()
-        rows = table.select("genome", "sample_1", "sample_2", "genome_ani", "total_positions").rows()
-        return [Pair(*row) for row in sorted((g, min(a, b), max(a, b), *figures) for g, a, b, *figures in rows)]
+        register(project := Project.create(self.db), read_reads_sheet(self.inputs / "reads.csv"))
+        add_metadata(project, self.inputs / "metadata.csv")

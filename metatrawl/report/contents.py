@@ -48,7 +48,7 @@ def write_contents(
     found = [finding._asdict() for finding in (*_left_out(strains), *findings(table, genomes, sharing))]
     skipped = len(set(strains.left_out["genome"]) - written.keys())
     study = {
-        "title": project.path.stem,
+        "title": project.path.name,
         "samples": _columns(table),
         "genomes": _columns(genomes),
         "metadata": [{"name": name, "values": strains.metadata[name].to_list()} for name in columns],

@@ -29,7 +29,7 @@ def counted(count: float, one: str, many: str = "") -> str:
 
 
 def findings(samples: pl.DataFrame, genomes: pl.DataFrame, sharing: Sharing) -> list[Finding]:
-    return [*_overall(genomes, sharing), *_groups(sharing.groups), *_checks(sharing.checks), *_limits(samples, genomes)]
+    return [*_overall(genomes, sharing), *_groups(sharing), *_checks(sharing.checks), *_limits(samples, genomes)]
 
 
 def _overall(genomes: pl.DataFrame, sharing: Sharing) -> Iterator[Finding]:
@@ -48,12 +48,14 @@ def _overall(genomes: pl.DataFrame, sharing: Sharing) -> Iterator[Finding]:
         yield Finding("result", f"Strains are shared by {pairs}, in {where}.", "sharing")
 
 
-def _groups(tests: pl.DataFrame) -> Iterator[Finding]:
+def _groups(sharing: Sharing) -> Iterator[Finding]:
     """A column that nobody asked about has to stand out among all that were tried."""
+    tests = sharing.groups
     for test in tests.filter(pl.col("asked") | (pl.col("p_value") * len(tests) < _SIGNIFICANT)).iter_rows(named=True):
         within, between = (_percent(test[f"{side}_rate"]) for side in ("within", "between"))
         rates = f"share a strain in {within} of comparable species, against {between} for other pairs"
-        yield Finding("result", f"Samples of the same {test['column']} {rates}{_chance(test)}.", "sharing")
+        who = "Different subjects" if sharing.calibration and test["p_value"] else "Samples"
+        yield Finding("result", f"{who} of the same {test['column']} {rates}{_chance(test)}.", "sharing")
 
 
 def _chance(test: dict[str, Any]) -> str:

@@ -19,6 +19,7 @@ function el(selector, ...parts) {
 const byId = (id) => document.getElementById(id);
 const range = (from, to) => Array.from({ length: Math.max(0, to - from) }, (_, i) => from + i);
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+const extent = (numbers) => [Math.min, Math.max].map((pick) => numbers.reduce((a, b) => pick(a, b)));
 const naturalOrder = new Intl.Collator("en", { numeric: true }).compare;
 
 const NONE = "–";

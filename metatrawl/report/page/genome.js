@@ -35,7 +35,7 @@ function memberTable(genome) {
 
 function drawCoverage(plot, { members }) {
   const points = samplePoints(members, members.map((member) => member.depth), members.map((member) => member.breadth), memberDetails);
-  const xaxis = axis("Mean depth", { type: "log", dtick: "D2", minorloglabels: "complete", ticksuffix: "×" });
+  const xaxis = axis("Mean depth", { type: "log", dtick: "D2", minorloglabels: "complete" });
   const yaxis = axis("Genome covered", { tickformat: ".0%", range: [0, 1.04] });
   const keys = colourKeys(members.map((member) => member.sample));
   return draw(plot, [points, ...keys], { height: 340, xaxis, yaxis, legend: fixedLegend(study.colouring.title) });
@@ -47,18 +47,18 @@ async function genomePage(index = study.compared[0]?.index, place) {
   const genome = await loadGenome(index);
   const note = el("span");
   const hint = ["Click a cell for its evidence. Drag to zoom.", note];
-  const cells = figureCard("heatmap", "Every pair", hint, action("Show all", () => heatmap.showAll()));
+  const cells = figureCard("heatmap", "Heatmap of every pair", hint, action("Show all", () => heatmap.showAll()));
   const heatmap = new Heatmap(cells.plot, note, genome);
-  const network = figureCard("network", "Who shares a strain", networkCaption(genome));
-  const tree = figureCard("dendrogram", "Dendrogram", "Dashed lines mark the thresholds of strains and of wider clusters. Drag to zoom.");
+  const network = figureCard("network", "Sharing network", networkCaption(genome));
+  const tree = figureCard("dendrogram", "Dendrogram", "Dashed lines mark the thresholds of strains and of wider clusters. A sample with too little data has no branch. Drag to zoom.");
   const spread = figureCard("distribution", "ANI distribution", "Pairs that cover enough of the genome for a verdict.");
   const coverage = figureCard("coverage", "Coverage", "Low depth and breadth leave pairs without a verdict.");
   const row = (...figures) => el("div.columns", figures.map((figure) => figure.card));
   return {
-    parts: [genomeHeading(genome), row(cells, network), tree.card, row(spread, coverage), memberTable(genome)],
+    parts: [genomeHeading(genome), ...(isSmall(genome) ? [row(cells, network)] : [cells.card, network.card]), tree.card, row(spread, coverage), memberTable(genome)],
     drawings: [
       () => (genome.members[place] ? heatmap.showAround(place) : heatmap.showAll()),
-      () => genome.same && drawNetwork(network.plot, genome, heatmapHeight(genome)),
+      () => genome.same && drawNetwork(network.plot, genome),
       () => drawTree(tree.plot, genome),
       () => drawGenomeDistribution(spread.plot, genome),
       () => drawCoverage(coverage.plot, genome),

@@ -6,7 +6,8 @@ const [FARTHEST, BAND] = [-0.5, 0.6];
 const BLUES = ["#f7fbff", "#c6dbef", "#6baed6", "#2171b5", "#08306b"];
 const nearest = (genome) => Math.max(FARTHEST + 1, closeness(genome.threshold));
 
-const heatmapHeight = (genome) => (genome.size > 20 ? 600 : 520);
+const isSmall = (genome) => genome.size <= 16;
+const heatmapHeight = (genome) => (isSmall(genome) ? 520 : 860);
 
 function heatScale(top) {
   const [zmin, zmax] = [FARTHEST - BAND, top + BAND];
@@ -19,7 +20,7 @@ function heatScale(top) {
     tickvals: [FARTHEST - BAND / 2, ...tickvals.filter(inside), top + BAND / 2],
     ticktext: ["too little data", ...ticktext.filter(inside), "same strain"],
   };
-  const colorbar = { title: { text: "popANI (%)" }, thickness: 14, outlinewidth: 0, len: 0.36, y: 0, yanchor: "bottom", x: 1.02, ...ticks };
+  const colorbar = { title: { text: "popANI (%)", font: { size: 13, weight: 600 } }, thickness: 14, outlinewidth: 0, len: 170, lenmode: "pixels", y: 0, yanchor: "bottom", x: 1.02, ...ticks };
   return { zmin, zmax, colorscale, colorbar };
 }
 
@@ -123,12 +124,12 @@ class Heatmap {
     const title = { tickvals: [0], ticktext: [plain(study.colouring.title)], showgrid: false };
     return {
       height: heatmapHeight(genome),
-      xaxis: axis("", { range: across, tickangle: -60, ...nameTicks(genome, columns) }),
-      yaxis: axis("", { range: down, domain: [0, 0.8], ...nameTicks(genome, rows) }),
-      yaxis2: axis("", { range: [-0.5, 0.5], domain: [0.812, 0.845], fixedrange: true, visible: Boolean(study.column), ...title }),
-      yaxis3: hiddenAxis({ range: treeRange(genome), domain: [0.85, 1], fixedrange: true }),
+      xaxis: axis("", { range: across, tickangle: -90, ...nameTicks(genome, columns) }),
+      yaxis: axis("", { range: down, domain: [0, 0.84], ...nameTicks(genome, rows) }),
+      yaxis2: axis("", { range: [-0.5, 0.5], domain: [0.848, 0.878], fixedrange: true, visible: Boolean(study.column), ...title }),
+      yaxis3: hiddenAxis({ range: treeRange(genome), domain: [0.882, 1], fixedrange: true }),
       shapes: framed === undefined ? [] : [frame],
-      legend: fixedLegend(study.colouring.title, { x: 1.02, y: 1, maxheight: 0.6 }),
+      legend: fixedLegend(study.colouring.title, { x: 1.02, y: 1, maxheight: 0.55 }),
     };
   }
 }

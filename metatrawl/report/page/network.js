@@ -3,7 +3,9 @@
 
 const MOST_IN_RING = 16;
 const MOST_CLICKABLE_EDGES = 2000;
-const MOST_NAMED_NODES = 40;
+const MOST_NAMED_NODES = 50;
+const [LEGEND_WIDTH, UNNAMED_HEIGHT] = [160, 620];
+const GAP = 1.5;
 const GOLDEN_ANGLE = Math.PI * (3 - Math.sqrt(5));
 
 /** A layout is {radius, points}, around the origin, with neighbours about one unit apart. */
@@ -53,17 +55,31 @@ function components(members, edges) {
   return [...Map.groupBy(linked, (member) => root(member.index)).values()];
 }
 
-/** Side by side in rows, the largest first, to fill a plot of this width over height. */
-function shelved(layouts, shape, gap) {
-  const side = (layout) => 2 * layout.radius + gap;
-  const width = 1.1 * Math.sqrt(shape * sum(layouts.map((layout) => side(layout) ** 2)));
+/** Side by side in rows of a width, the largest first. */
+function shelved(layouts, width) {
   let [x, y, height] = [0, 0, 0];
-  return layouts.sort((a, b) => b.radius - a.radius).flatMap((layout) => {
-    if (x && x + side(layout) > width) [x, y, height] = [0, y - height, 0];
-    height ||= side(layout);
-    x += side(layout);
-    return moved(layout.points, { x: x - side(layout) / 2, y: y - height / 2 });
+  return layouts.flatMap(({ points }) => {
+    const [[left, right], [bottom, top]] = ["x", "y"].map((along) => extent(points.map((point) => point[along])));
+    if (x && x + right - left + 1 > width) [x, y, height] = [0, y - height, 0];
+    const corner = { x: x - left, y: y - top };
+    height = Math.max(height, top - bottom + GAP);
+    x += right - left + GAP;
+    return moved(points, corner);
   });
+}
+
+/** Named nodes are a label apart. Others are scaled together to fill the plot. */
+function arrange(groups, width, height) {
+  const layouts = groups.map(componentLayout).sort((a, b) => b.radius - a.radius);
+  const names = groups.flat().map(({ sample }) => shortened(sample.name).length);
+  if (names.length <= MOST_NAMED_NODES) {
+    const units = width / Math.max(50, 6.2 * Math.max(...names));
+    const points = shelved(layouts, units);
+    const [bottom, top] = extent(points.map((point) => point.y));
+    return { named: true, points, height: Math.max(height, 52 * (top - bottom + 1.4)) };
+  }
+  const area = sum(layouts.map(({ radius }) => (2 * radius + GAP) ** 2));
+  return { named: false, points: shelved(layouts, 1.1 * Math.sqrt((area * width) / UNNAMED_HEIGHT)), height: UNNAMED_HEIGHT };
 }
 
 function edgeTraces(genome, edges, at) {
@@ -91,24 +107,26 @@ function edgeTraces(genome, edges, at) {
   return [...traces, middles];
 }
 
-function drawNetwork(plot, genome, height) {
+function drawNetwork(plot, genome) {
   const edges = rowsOf(genome.edges);
-  const groups = components(genome.members, edges);
-  const named = sum(groups.map((group) => group.length)) <= MOST_NAMED_NODES;
-  const points = shelved(groups.map(componentLayout), (plot.clientWidth - 130) / height, named ? 1.6 : 1.5);
-  const members = points.map((point) => point.member);
-  const labels = named ? { mode: "markers+text", text: members.map(({ sample }) => plain(sample.name)), textfont: { size: 11 } } : {};
-  const ringed = points.filter((point) => point.member.mixed);
+  const { named, points, height } = arrange(components(genome.members, edges), plot.clientWidth - LEGEND_WIDTH, isSmall(genome) ? heatmapHeight(genome) - 20 : 320);
+  const [members, x, y] = ["member", "x", "y"].map((key) => points.map((point) => point[key]));
   const size = named ? 16 : points.length > 500 ? 5 : 9;
-  const rings = legendKey("mixed strains", { symbol: "circle-open", size: size + (named ? 9 : 4), color: INK }, { legendrank: 2001, cliponaxis: false });
-  const [x, y] = [points.map((point) => point.x), points.map((point) => point.y)];
+  const labels = {
+    mode: "markers+text",
+    text: members.map(({ sample }) => plain(sample.name)),
+    textfont: { size: 11 },
+    textposition: points.map((point) => (point.above ? "top center" : "bottom center")),
+  };
+  const mixed = (_, i) => members[i].mixed;
+  const rings = legendKey("mixed strains", { symbol: "circle-open", size: 1.4 * size, color: INK }, { x: x.filter(mixed), y: y.filter(mixed), legendrank: 2001 });
   const traces = [
     ...edgeTraces(genome, edges, new Map(points.map((point) => [point.member.index, point]))),
-    ...(ringed.length ? [{ ...rings, x: ringed.map((point) => point.x), y: ringed.map((point) => point.y) }] : []),
-    samplePoints(members, x, y, memberDetails, { size }, { ...labels, textposition: points.map((point) => (point.above ? "top center" : "bottom center")) }),
+    rings,
+    samplePoints(members, x, y, memberDetails, { size }, named ? labels : {}),
     ...colourKeys(members.map((member) => member.sample)),
   ];
-  const padded = (values) => [values.reduce((a, b) => Math.min(a, b)) - 0.7, values.reduce((a, b) => Math.max(a, b)) + 0.7];
-  const axes = { xaxis: hiddenAxis({ range: padded(x) }), yaxis: hiddenAxis({ range: padded(y), scaleanchor: "x" }) };
+  const padded = (values) => extent(values).map((end, i) => end + (i ? 0.7 : -0.7));
+  const axes = { xaxis: hiddenAxis({ range: padded(x) }), yaxis: hiddenAxis({ range: padded(y), ...(named ? {} : { scaleanchor: "x" }) }) };
   return draw(plot, traces, { height, ...axes, legend: fixedLegend(study.colouring.title) });
 }

@@ -53,12 +53,12 @@ function overviewPage() {
   const rates = study.groups.length > 0 && ratesFigure();
   return {
     parts: [
-      heading(`Strain sharing in ${study.title}`, `Made on ${study.made_at}.`),
+      heading("Who shares a strain", `The project ${study.title}, as it was on ${study.made_at}.`),
       figures(
         [whole(profiled), `of ${counted(study.samples.length, "sample")} profiled`],
         [whole(study.compared.length), "genomes compared"],
         [total("strains"), "strains"],
-        [whole(study.sharing_pairs), "pairs of samples share a strain"],
+        [whole(study.sharing_pairs), "pairs share a strain"],
         [whole(study.checks.length), "links to check"],
       ),
       findingList(),

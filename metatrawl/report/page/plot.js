@@ -16,7 +16,7 @@ const PLOT_CONFIG = {
 };
 
 const plain = (text) => shortened(text).replace(/[&<>$%]/g, (character) => `&#${character.charCodeAt(0)};`);
-const axis = (title, more) => ({ title: { text: title, standoff: 8 }, gridcolor: RULE, zeroline: false, automargin: true, ...more });
+const axis = (title, more) => ({ title: { text: title, standoff: 8, font: { size: 13 } }, gridcolor: RULE, zeroline: false, automargin: true, ...more });
 const hiddenAxis = (more) => ({ visible: false, ...more });
 
 /** ANI on a logarithmic scale of its distance from 100%, on which 99.9, 99.99 and 99.999 are evenly spaced. */
@@ -74,7 +74,7 @@ function lines(paths, line, more) {
 }
 
 const legendKey = (name, marker, more) => ({ type: "scatter", mode: "markers", x: [null], y: [null], name, marker, showlegend: true, ...more });
-const fixedLegend = (title, more) => ({ title: { text: plain(title) }, itemclick: false, itemdoubleclick: false, ...more });
+const fixedLegend = (title, more) => ({ title: { text: plain(title), font: { size: 13, weight: 600 } }, itemclick: false, itemdoubleclick: false, ...more });
 
 /** The legend of the colours that these samples have. */
 function colourKeys(samples, symbol) {

@@ -1,9 +1,11 @@
 // The dendrogram of a genome's samples.
 "use strict";
 
+const LEAF = CLOSEST + 0.4;
+
 /** The path of each join. Nodes below `size` are leaves, at their places; `height` is 100 less popANI. */
 function branches({ size, tree }) {
-  const [x, y] = [range(0, size), Array(size).fill(CLOSEST)];
+  const [x, y] = [range(0, size), Array(size).fill(LEAF)];
   return rowsOf(tree).map(({ left, right, height }) => {
     const top = closeness(100 - height);
     x.push((x[left] + x[right]) / 2);
@@ -13,7 +15,7 @@ function branches({ size, tree }) {
 }
 
 const branchLines = (genome, more) => lines(branches(genome), { color: "#46525f", width: genome.size > 500 ? 0.6 : 1.3 }, more);
-const treeRange = ({ tree }) => [CLOSEST, Math.min(closeness(100 - tree.height.reduce((a, b) => Math.max(a, b), 0)), 0.5) - 0.15];
+const treeRange = ({ tree }) => [LEAF, Math.min(closeness(100 - extent([0, ...tree.height])[1]), 0.5) - 0.15];
 const strainOf = (member) => (member.mixed ? "mixed strains" : member.strain === null ? "no strain assigned" : `strain ${member.strain}`);
 const memberDetails = (member) => [strainOf(member), `depth ${depth(member.depth)}, breadth ${percent(member.breadth)}`];
 
@@ -32,7 +34,7 @@ function nameTicks(genome, { first, end }) {
 
 function drawTree(plot, genome) {
   const { members, size } = genome;
-  const leaves = samplePoints(members, range(0, size), Array(size).fill(CLOSEST), memberDetails, size > MOST_LABELS ? { size: 6, line: { width: 0 } } : {});
+  const leaves = samplePoints(members, range(0, size), Array(size).fill(LEAF), memberDetails, size > MOST_LABELS ? { size: 6, line: { width: 0 } } : {});
   const marks = [genome.threshold, ...study.levels].map((level, i) => thresholdMark("y", level, ` ${level}%`, i ? MUTED : ORANGE));
   const ticks = (shown) => nameTicks(genome, placesIn(shown, size));
   const all = [-0.7, size - 0.3];
