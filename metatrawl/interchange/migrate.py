@@ -58,29 +58,14 @@ def _copy_runs(project: Project, source: UpstreamProject) -> None:
     with project.read() as connection:
         known = {name for (name,) in connection.execute("SELECT run_id FROM sra_runs").fetchall()}
     new: dict[str, NewSource] = {run["run_id"]: () for run in runs if run["run_id"] not in known}
-    absent = {}
     for name, reads in _local_reads(source):
-        if name in new and all(path.exists() for path in reads.paths):
+        if name in new:
             new[name] = reads
-        elif name in new:
-            absent[name] = reads
-    _keep_absent_reads(project, absent)
-    register(project, new)
+            if missing := [path for path in reads.paths if not path.exists()]:
+                event(logging.WARNING, sample=name, step="migrate", status="warning", missing_reads=missing[0])
+    register(project, new, missing_ok=True)  # without its files' names, a sample would be taken for a run accession
     if runs:
         _copy_states(project, runs)
-
-
-def _keep_absent_reads(project: Project, samples: dict[str, ReadFiles]) -> None:
-    """Registering needs the files, yet without their names the sample would be taken for a run accession."""
-    with project.write() as connection:
-        for name, reads in samples.items():
-            event(logging.WARNING, sample=name, step="migrate", status="warning", missing_reads=reads.paths[0])
-            read_1, read_2, *_ = *map(project.portable, reads.paths), None
-            connection.execute("DELETE FROM sample_inputs WHERE sample_id = ?", [name])
-            connection.execute(
-                "INSERT INTO sample_inputs (sample_id, read_1, read_2, sizes) VALUES (?, ?, ?, [])",
-                [name, read_1, read_2],
-            )
 
 
 def _copy_states(project: Project, runs: list[dict[str, Any]]) -> None:

@@ -57,10 +57,13 @@ class _Entry:
     inputs_changed_at: float = 0
 
 
-def register(project: Project, samples: Mapping[str, NewSource], include_held: bool = False) -> Counter[str]:
+def register(
+    project: Project, samples: Mapping[str, NewSource], include_held: bool = False, *, missing_ok: bool = False
+) -> Counter[str]:
     """Register all or none. Runs join those that a live sample has; files replace whatever it had.
 
     With an empty source, a known sample keeps its reads and a new one is the run of its name.
+    With `missing_ok`, files that are not there are registered by their names alone.
     Counts the samples that were added, reactivated or changed, and those that are now held or skipped.
     """
     for name in samples:
@@ -75,7 +78,7 @@ def register(project: Project, samples: Mapping[str, NewSource], include_held: b
             deleted, before = entry.status == "deleted", inputs[name]
             if known and not before and source and RUN.fullmatch(name):
                 before = [_Input(name)]
-            inputs[name] = _merge(_as_inputs(project, source), before, keep_runs=not deleted)
+            inputs[name] = _merge(_as_inputs(project, source, missing_ok), before, keep_runs=not deleted)
             included = entry.include_held or include_held
             changed = _reads(name, inputs[name], included) != _reads(name, before, entry.include_held)
             if changed:
@@ -97,9 +100,11 @@ def record_metadata(project: Project, sample_id: str, runs: Sequence[RunRecord])
         _keep_metadata(connection, {sample_id: runs})
 
 
-def _as_inputs(project: Project, source: NewSource) -> list[_Input]:
+def _as_inputs(project: Project, source: NewSource, missing_ok: bool) -> list[_Input]:
     def files(**paths: Path) -> _Input:
         named: dict[str, Any] = {column: project.portable(path) for column, path in paths.items()}
+        if missing_ok and not all(path.exists() for path in paths.values()):
+            return _Input(**named)
         sizes = [path.stat().st_size for path in paths.values()]
         return _Input(**named, sizes=sizes, checksums=list(map(checksum_of_ends, paths.values())))
 
