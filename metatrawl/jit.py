@@ -4,10 +4,15 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numba.np.linalg
 from llvmlite import ir
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Before it loads any kernel, numba checks that SciPy is installed by importing its BLAS, which takes a sixth of a small
+# command. We depend on SciPy, and code that calls BLAS still imports it then.
+numba.np.linalg.ensure_blas = lambda: None
 
 
 def kernel(function: Function) -> Function:
