@@ -30,7 +30,7 @@ def pack_integers(values: NDArray[np.integer]) -> bytes:
 
 
 def unpack_integers(blob: bytes) -> NDArray[np.uint32]:
-    return np.ascontiguousarray(_expand(blob).reshape(4, -1).T).view("<u4").ravel()
+    return np.stack(list(_expand(blob).reshape(4, -1)), axis=1).view("<u4").ravel()
 
 
 def encode_counts(counts: GenomeCounts) -> dict[str, bytes]:
