@@ -1,15 +1,14 @@
 """The compare flow."""
 
+from functools import partial
 from pathlib import Path
 
 from metatrawl.compare.settings import CompareSettings
 from metatrawl.config import load_config
 from metatrawl.flows.forms import CompareForm
-from metatrawl.flows.report import report_progress
+from metatrawl.flows.matrix import sync_genomes
 from metatrawl.flows.served import flow
-from metatrawl.flows.ui import show_genomes
 from metatrawl.tasks.compare import CompareOptions, sync_compare
-from metatrawl.tasks.matrix import unless_failed
 
 _REMEMBERED = CompareSettings()
 
@@ -38,6 +37,5 @@ def compare_matrices(
         overwrite: Compare from nothing, and replace files that another program wrote.
     """
     config = load_config(workflow_config, {"threads": threads, "matrix_compare": vars(settings)})
-    outcomes = sync_compare(db, matrix_dir, compare_dir, config, CompareOptions(overwrite), report_progress)
-    show_genomes("comparisons", outcomes)
-    return unless_failed(outcomes)
+    sync = partial(sync_compare, db, matrix_dir, compare_dir, options=CompareOptions(overwrite))
+    return sync_genomes("comparisons", sync, config)

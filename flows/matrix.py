@@ -1,14 +1,16 @@
 """The matrix-build flow."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
-from metatrawl.config import load_config
+from metatrawl.config import WorkflowConfig, load_config
 from metatrawl.flows.forms import BuildForm
 from metatrawl.flows.report import report_progress
 from metatrawl.flows.served import flow
 from metatrawl.flows.ui import show_genomes
 from metatrawl.matrix.settings import BuildSettings
+from metatrawl.tasks.genomes import Outcomes
 from metatrawl.tasks.matrix import sync_build, unless_failed
 
 _REMEMBERED = BuildSettings()
@@ -38,6 +40,11 @@ def build_matrices(
         overwrite: Build from nothing, and replace files that another program wrote.
     """
     config = load_config(workflow_config, {"threads": threads, "matrix_build": vars(settings)})
-    outcomes = sync_build(db, matrix_dir, genomes, config, overwrite, report_progress)
-    show_genomes("matrices", outcomes)
+    return sync_genomes("matrices", partial(sync_build, db, matrix_dir, genomes, overwrite=overwrite), config)
+
+
+def sync_genomes(files: str, sync: Callable[..., Outcomes], config: WorkflowConfig) -> dict[str, int]:
+    """Run a sync within a flow, which shows its progress and how its `files` ended."""
+    outcomes = sync(config=config, progress=report_progress)
+    show_genomes(files, outcomes)
     return unless_failed(outcomes)

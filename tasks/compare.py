@@ -1,6 +1,5 @@
-"""Comparing: one matrix_compare task for each matrix that has changed, after one for each share of its tiles."""
+"""Comparing: a matrix_compare job for each matrix that has changed, after one for each share of its tiles."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,10 +10,9 @@ from metatrawl.compare.database import Limits
 from metatrawl.compare.plan import Compared, CompareJob, ComparePlanner, Planned
 from metatrawl.config import WorkflowConfig, overridden
 from metatrawl.errors import InputError, MetaTrawlError
-from metatrawl.log import event
-from metatrawl.matrix.registry import Record, find_folder
+from metatrawl.matrix.registry import find_folder
 from metatrawl.project.catalog import Project
-from metatrawl.tasks.matrix import Outcomes, Progress, no_progress, run_jobs
+from metatrawl.tasks.genomes import FEW_SAMPLES, Ended, GenomeJob, GenomeStage, Outcomes, Progress, Tally, no_progress
 
 if TYPE_CHECKING:
     from metatrawl.tasks.jobs import Allowance
@@ -23,8 +21,6 @@ Share = tuple[int, int]
 """(K, N): the K-th, from 1, of every N tiles."""
 
 _STAGE = "matrix_compare"
-# Up to here a comparison is mostly the making of its file, which one thread does as fast as many.
-_FEW_SAMPLES = 32
 
 
 @dataclass(frozen=True)
@@ -67,67 +63,36 @@ def compare_files(
     progress: Progress = no_progress,
 ) -> Outcomes:
     """`files` are matrices with their outputs."""
-    outcomes, waiting, finished = Outcomes(), [], []
+    tally, waiting = Tally("matrix-compare"), []
     for matrix, output in files:
         try:
             planned = planner.file(matrix, output)
         except MetaTrawlError as error:
-            event(logging.ERROR, matrix=matrix, step="matrix-compare", status="failed", error=error)
-            outcomes["failed"] += 1
+            tally.fail(error, matrix=matrix)
             continue
         if planned and planned.job:
             waiting.append(planned)
         elif planned:
-            outcomes[_report(planned.record, Compared("up_to_date", planned.record.samples))] += 1
-    if not (outcomes or waiting) and (genome := config.matrix_compare.genome) not in (None, "all"):
+            tally.add(planned.record, Compared("up_to_date", planned.record.samples))
+    if not (tally.outcomes or waiting) and (genome := config.matrix_compare.genome) not in (None, "all"):
         raise InputError(f"There is no matrix of the genome {genome}")
     # First, so that a run that is killed resumes with the same method.
     planner.registry.save(replace(planned.record, inputs="") for planned in waiting)
-    total = outcomes.total() + len(waiting)
-    try:
-        for planned, result in _run(waiting, config, options.share):
-            outcomes[_report(planned.record, result)] += 1
-            if isinstance(result, Compared) and not options.share:
-                finished.append(replace(planned.record, stamp=result.stamp))
-            progress(outcomes.total(), total)
-    finally:
-        planner.registry.save(finished)
-    return outcomes
+    stage = GenomeStage(planner.project, config, _STAGE, config.matrix_compare.memory_limit_gb)
+    return tally.finish(_run(stage, waiting, options.share), len(waiting), planner.registry, progress)
 
 
-def _run(
-    waiting: Sequence[Planned], config: WorkflowConfig, share: Share | None
-) -> Iterator[tuple[Planned, Compared | Exception]]:
-    small = [planned for planned in waiting if planned.record.samples <= _FEW_SAMPLES]
-    large = [planned for planned in waiting if planned.record.samples > _FEW_SAMPLES]
+def _run(stage: GenomeStage, waiting: Sequence[Planned], share: Share | None) -> Iterator[Ended]:
+    config = stage.config
+    small = [planned for planned in waiting if planned.record.samples <= FEW_SAMPLES]
+    large = [planned for planned in waiting if planned.record.samples > FEW_SAMPLES]
     if not share and (shares := config.matrix_compare.tiles or 1) > 1:
         # A share that fails leaves its tiles to the comparison's own job, which then meets and reports the cause.
-        list(_run_each([(planned, (k + 1, shares)) for planned in large for k in range(shares)], config))
+        list(stage.run([job for k in range(shares) for job in _jobs(large, (k + 1, shares))]))
     one_thread_each = {"stages": {_STAGE: {"threads": config.stages[_STAGE].threads or 1}}}
-    yield from _run_each([(planned, share) for planned in small], overridden(config, one_thread_each))
-    yield from _run_each([(planned, share) for planned in large], config)
+    yield from replace(stage, config=overridden(config, one_thread_each)).run(_jobs(small, share))
+    yield from stage.run(_jobs(large, share))
 
 
-def _run_each(
-    work: Sequence[tuple[Planned, Share | None]], config: WorkflowConfig
-) -> Iterator[tuple[Planned, Compared | Exception]]:
-    jobs = [
-        (planned.record.genome, partial(compare_task, planned.job, share)) for planned, share in work if planned.job
-    ]
-    if not jobs:
-        return
-    project = next(Project(planned.job.project) for planned, _ in work if planned.job)
-    for index, result in run_jobs(project, config, _STAGE, jobs, config.matrix_compare.memory_limit_gb):
-        yield work[index][0], result
-
-
-def _report(record: Record, result: Compared | Exception) -> str:
-    line = {"genome": record.genome, "step": "matrix-compare"}
-    if isinstance(result, Exception):
-        event(logging.ERROR, **line, status="failed", error=result)
-        return "failed"
-    if record.left_out:
-        cause = "they were deleted, re-imported or filtered out since the matrix was built; run matrix sync-build"
-        event(logging.WARNING, **line, status="warning", left_out=record.left_out, cause=cause)
-    event(**line, status=result.status, output=record.path, samples=result.samples, new_pairs=result.new_pairs)
-    return result.status
+def _jobs(waiting: Sequence[Planned], share: Share | None) -> list[GenomeJob]:
+    return [GenomeJob(p.record, p.record.samples, partial(compare_task, p.job, share)) for p in waiting if p.job]

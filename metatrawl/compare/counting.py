@@ -80,31 +80,43 @@ def differing(planes: Words, a: int, b: int, w: int) -> np.uint64:
 
 @kernel
 def mark_variable(sites: Cells, codes: Codes, shift: int, marks: NDArray[np.bool_]) -> None:
-    """Two samples can differ only where one of them lacks the reference base."""
+    """Two samples can differ only where one lacks the reference base, among those seen or in its set at `shift`."""
     for site in range(len(sites)):
-        marks[sites[site]] |= codes[site] >> shift & codes[site] >> REFERENCE_SHIFT & 15 == 0
+        if codes[site] & codes[site] >> shift & codes[site] >> REFERENCE_SHIFT & 15 == 0:
+            marks[sites[site]] = True
 
 
 @kernel
 def fill_planes(covered: Words, part: tuple[int, int], cells: Cells, bases: Words, planes: Words) -> None:
     """The planes over `cells` of a part of the samples, as if each had only the reference's `bases`."""
-    for sample in range(*part):
-        row = covered[sample]
+    for first in range(part[0], part[1], 4):
         for w in range(planes.shape[2]):
-            word = np.uint64(0)
+            a = b = c = d = np.uint64(0)
             for bit in range(64):
-                cell = np.uint64(cells[np.uint64(w * 64 + bit)])
-                word |= (row[cell >> np.uint64(6)] >> (cell & np.uint64(63)) & np.uint64(1)) << np.uint64(bit)
-            planes[sample, 4, w] = word
+                cell = np.uint64(cells[np.uint64(w * 64 + 63 - bit)])
+                a, b = _push(a, covered, first, cell), _push(b, covered, first + 1, cell)
+                c, d = _push(c, covered, first + 2, cell), _push(d, covered, first + 3, cell)
+            planes[first, 4, w], planes[first + 1, 4, w], planes[first + 2, 4, w], planes[first + 3, 4, w] = a, b, c, d
+        for sample in range(first, first + 4):
             for base in range(4):
-                planes[sample, base, w] = bases[base, w]
+                for w in range(planes.shape[2]):
+                    planes[sample, base, w] = bases[base, w]
+
+
+@helper
+def _push(word: np.uint64, covered: Words, sample: int, cell: np.uint64) -> np.uint64:
+    """The word with the sample's bit of that cell shifted in from below."""
+    return word + word + (covered[sample, cell >> np.uint64(6)] >> (cell & np.uint64(63)) & np.uint64(1))
 
 
 @kernel
 def set_sites(
-    samples: Samples, part: tuple[int, int], bounds: tuple, shift: int, place_of: NDArray[np.int32], planes: Words
+    samples: Samples, part: tuple[int, int], bounds: tuple, shifts: tuple, place_of: NDArray[np.int32], planes: Words
 ) -> None:
-    """Put in the samples' own alleles. `place_of` gives a cell's bit, or -1; none has one outside the `bounds`."""
+    """Turn the planes from one of each site's sets of bases to another; `shifts` say where both lie in its code.
+
+    `place_of` gives a cell's bit, or -1; none has one outside the `bounds`.
+    """
     sites, codes = samples.sites, samples.codes
     for sample in range(*part):
         site, end = samples.starts[sample], samples.starts[sample + 1]
@@ -112,9 +124,9 @@ def set_sites(
             middle = (site + end) // 2
             site, end = (middle + 1, end) if sites[middle] < bounds[0] else (site, middle)
         while sites[site] <= bounds[1]:
-            place = place_of[sites[site]]
+            changed = (codes[site] >> shifts[0] ^ codes[site] >> shifts[1]) & 15
+            place = place_of[sites[site]] if changed else -1
             if place >= 0:
-                changed = codes[site] >> shift ^ codes[site] >> REFERENCE_SHIFT
                 for base in range(4):
                     bit = np.uint64(changed >> base & 1) << np.uint64(place & 63)
                     planes[sample, base, np.uint64(place >> 6)] ^= bit

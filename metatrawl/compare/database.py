@@ -161,22 +161,21 @@ def remove_database(path: Path) -> None:
 
 
 class Writer:
-    def __init__(self, connection: Connection, description: Description) -> None:
-        self._connection, self._description = connection, description
+    def __init__(self, connection: Connection, description: Description, new: bool) -> None:
+        self._connection, self._description, self._new = connection, description, new
 
-    def create(self, gene_names: Sequence[str]) -> None:
+    def set_genes(self, names: Sequence[str]) -> None:
         import pyarrow as pa
 
-        self._connection.execute(create_script(self._description.ani_method, self._description.gene_count_bytes))
-        if gene_names:
-            self._insert("genes", pa.table({"gene_idx": range(len(gene_names)), "gene": gene_names}))
+        self._insert("genes", pa.table({"gene_idx": range(len(names)), "gene": names}))
 
     def set_members(self, members: Sequence[Member], dropped_slots: Sequence[int]) -> None:
         import pyarrow as pa
 
         if dropped_slots:
             self._drop(dropped_slots, 1 + max([*dropped_slots, *(member.slot for member in members)]))
-        self._connection.execute("DELETE FROM samples; DELETE FROM comparison")
+        if not self._new:
+            self._connection.execute("DELETE FROM samples; DELETE FROM comparison")
         self._insert("samples", pa.Table.from_pylist([vars(member) for member in members]))
         self._insert("comparison", pa.Table.from_pylist([vars(self._description)]))
 
@@ -203,16 +202,31 @@ class Writer:
 
     def _insert(self, table: str, rows: "pa.Table") -> None:
         # Each batch is a row group, which one thread compresses.
-        self._connection.register("new_rows", rows.to_reader(self._description.row_group).__arrow_c_stream__())
+        new_rows = rows.to_reader(self._description.row_group).__arrow_c_stream__()  # noqa: F841 - the query names it
         self._connection.execute(f"INSERT INTO {table} BY NAME SELECT * FROM new_rows")
-        self._connection.unregister("new_rows")
 
 
 @contextmanager
-def writing(path: Path, description: Description, limits: Limits) -> Iterator[Writer]:
-    """What the block has written is committed when it ends well."""
-    options = f"ROW_GROUP_SIZE {description.row_group}" + ("" if path.exists() else f", {_STORAGE}")
+def writing(path: Path, description: Description, limits: Limits, *, new: bool = False) -> Iterator[Writer]:
+    """What the block has written is committed when it ends well. A `new` file is whole only then."""
+    options = f"ROW_GROUP_SIZE {description.row_group}"
+    if new:
+        _create(path, create_script(description.ani_method, description.gene_count_bytes), options, limits)
+        options += ", RECOVERY_MODE no_wal_writes"
     with _attached(path, options, limits) as connection:
         connection.execute("BEGIN")
-        yield Writer(connection, description)
+        yield Writer(connection, description, new)
         connection.execute("COMMIT; CHECKPOINT")
+
+
+# Binding the views is a quarter of a small comparison, so each kind of empty file is made once and then copied.
+_empty_files: dict[tuple[str, str], bytes] = {}
+
+
+def _create(path: Path, script: str, options: str, limits: Limits) -> None:
+    if content := _empty_files.get((script, options)):
+        path.write_bytes(content)
+        return
+    with _attached(path, f"{options}, {_STORAGE}", limits) as connection:
+        connection.execute(f"BEGIN; {script} COMMIT; CHECKPOINT")
+    _empty_files[script, options] = path.read_bytes()

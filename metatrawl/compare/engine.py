@@ -1,5 +1,6 @@
 """Computing a tile, within a memory budget."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import product
@@ -9,7 +10,17 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from metatrawl.compare import counting, walking
-from metatrawl.compare.arrays import Cells, Integers, Landmarks, Samples, aligned_words, load_samples, words_for
+from metatrawl.compare.arrays import (
+    REFERENCE_SHIFT,
+    Cells,
+    Integers,
+    Landmarks,
+    Samples,
+    Words,
+    aligned_words,
+    load_samples,
+    words_for,
+)
 from metatrawl.compare.database import Description
 from metatrawl.compare.tiles import Tile
 from metatrawl.matrix.base import Matrix
@@ -89,7 +100,7 @@ class Engine:
         bases = self.matrix.axis.reference.bases
         shift = CONSENSUS_SHIFT if self.description.ani_method == "conani" else 0
         cells = _variable_cells(samples, bases, shift)
-        return walking.Match(-1.0, cells, _planes(samples, cells, bases, shift, threads))
+        return walking.Match(-1.0, cells, _Planes(samples, cells, bases, threads).of(shift))
 
     def _walk(self, samples: Samples, pairs: Integers, threads: int) -> Columns:
         match, (totals, gene_counts) = self._match(samples, threads), self._empty_results(len(pairs))
@@ -119,20 +130,17 @@ class Engine:
         blocks, size = _blocks(tile), len(samples.covered)
         counts = {name: np.zeros((size, tile.earlier + 4), np.int32) for name in _COUNTED}
         consume(blocks, partial(counting.count_common, samples.covered, counts=counts["positions"]), threads)
-        self._count_differences(samples, 0, blocks, counts["popani_differences"], threads)
+        shifts = {"popani_differences": 0}
         if any(member.has_consensus for member in tile.members):
-            self._count_differences(samples, CONSENSUS_SHIFT, blocks, counts["conani_differences"], threads)
-        return counts
-
-    def _count_differences(
-        self, samples: Samples, shift: int, blocks: list[counting.Block], counts: NDArray[np.int32], threads: int
-    ) -> None:
+            shifts["conani_differences"] = CONSENSUS_SHIFT
         bases = self.matrix.axis.reference.bases
-        variable = _variable_cells(samples, bases, shift)
+        variable = _variable_cells(samples, bases, max(shifts.values()))
         for start in range(0, len(variable), _VARIABLE_CELLS_AT_ONCE):
-            planes = _planes(samples, variable[start : start + _VARIABLE_CELLS_AT_ONCE], bases, shift, threads)
-            consume(blocks, partial(counting.count_differences, planes, counts=counts), threads)
+            planes = _Planes(samples, variable[start : start + _VARIABLE_CELLS_AT_ONCE], bases, threads)
+            for name, shift in shifts.items():
+                consume(blocks, partial(counting.count_differences, planes.of(shift), counts=counts[name]), threads)
             del planes  # before the next are made
+        return counts
 
 
 def _blocks(tile: Tile) -> list[counting.Block]:
@@ -148,23 +156,34 @@ def _variable_cells(samples: Samples, bases: NDArray[np.uint8], shift: int) -> C
     return np.flatnonzero(marks[:-1]).astype(np.uint32)
 
 
-def _planes(samples: Samples, cells: NDArray[np.uint32], bases: NDArray[np.uint8], shift: int, threads: int) -> NDArray:
-    words, count = words_for(len(cells)), len(samples.starts) - 1
-    # The cell after the axis, which nobody covers, fills the last words.
-    padded = np.pad(cells, (0, words * 64 - len(cells)), constant_values=len(bases))
-    is_base = BASE_BITS[bases.take(padded, mode="clip")] == BASE_BITS[:4, None]
-    base_planes = np.packbits(is_base, axis=1, bitorder="little").view(np.uint64)
-    place_of = np.full(len(bases) + 1, -1, np.int32)
-    place_of[cells] = np.arange(len(cells))
-    planes, bounds = aligned_words(len(samples.covered), counting.PLANES, words), (padded[0], cells.max(initial=0))
+class _Planes:
+    """The samples' bit planes over some cells. They hold one of each site's sets of bases at a time."""
 
-    def fill(first: int) -> None:
-        part = (first, min(first + _BLOCK_SIDE, count))
-        counting.fill_planes(samples.covered, part, padded, base_planes, planes)
-        counting.set_sites(samples, part, bounds, shift, place_of, planes)
+    def __init__(self, samples: Samples, cells: Cells, bases: NDArray[np.uint8], threads: int) -> None:
+        self._samples, self._threads, self._shift = samples, threads, REFERENCE_SHIFT
+        words = words_for(len(cells))
+        # The cell after the axis, which nobody covers, fills the last words.
+        padded = np.full(words * 64, len(bases), np.uint32)
+        padded[: len(cells)] = cells
+        is_base = BASE_BITS[bases.take(padded, mode="clip")] == BASE_BITS[:4, None]
+        base_planes = np.packbits(is_base, axis=1, bitorder="little").view(np.uint64)
+        self._bounds, self._place_of = (padded[0], cells.max(initial=0)), np.full(len(bases) + 1, -1, np.int32)
+        self._place_of[cells] = np.arange(len(cells))
+        self._words = aligned_words(len(samples.covered), counting.PLANES, words)
+        self._in_parts(lambda part: counting.fill_planes(samples.covered, part, padded, base_planes, self._words))
 
-    consume(range(0, count, _BLOCK_SIDE), fill, threads)
-    return planes
+    def of(self, shift: int) -> Words:
+        """Those of the set at `shift` of a site's code, until the next call."""
+        shifts, self._shift = (self._shift, shift), shift
+        self._in_parts(
+            lambda part: counting.set_sites(self._samples, part, self._bounds, shifts, self._place_of, self._words)
+        )
+        return self._words
+
+    def _in_parts(self, work: Callable[[tuple[int, int]], None]) -> None:
+        count = len(self._samples.starts) - 1
+        parts = [(first, min(first + _BLOCK_SIDE, count)) for first in range(0, count, _BLOCK_SIDE)]
+        consume(parts, work, self._threads)
 
 
 def _arrow(values: NDArray) -> pa.Array:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from metatrawl.compare.database import read_state
 from metatrawl.compare.settings import CompareSettings, Method
@@ -38,6 +38,16 @@ class Compared:
     new_pairs: int = 0
     stamp: str = ""
 
+    why_left_out: ClassVar[str] = (
+        "they were deleted, re-imported or filtered out since the matrix was built; run matrix sync-build"
+    )
+
+    def recorded(self, planned: Record) -> Record:
+        return replace(planned, inputs="") if self.status == "tiles_written" else replace(planned, stamp=self.stamp)
+
+    def details(self, path: str) -> dict[str, object]:
+        return {"output": path, "samples": self.samples, "new_pairs": self.new_pairs}
+
 
 @dataclass(frozen=True)
 class Planned:
@@ -59,7 +69,7 @@ class _Listing:
 
 class ComparePlanner:
     def __init__(self, project: Project, settings: CompareSettings, overwrite: bool) -> None:
-        self._project, self._settings, self._overwrite = project, settings, overwrite
+        self.project, self._settings, self._overwrite = project, settings, overwrite
         self._genome = None if settings.genome == "all" else settings.genome
         with project.read() as connection:
             self._roster = Roster.read(connection, self._genome)
@@ -72,23 +82,23 @@ class ComparePlanner:
         """Each matrix with its output, and each comparison with the matrix that it no longer has."""
         if not matrix_dir.is_dir():
             raise InputError(f"The folder {matrix_dir} does not exist. Build matrices with: matrix sync-build")
-        key = self._project.portable(compare_dir)
+        key = self.project.portable(compare_dir)
         self._default = Method(**self.registry.remembered.get(f"compare_method:{key}", {}))
-        self.registry.note("matrix_dir", self._project.portable(matrix_dir))
+        self.registry.note("matrix_dir", self.project.portable(matrix_dir))
         self.registry.note("compare_dir", key)
         if self._genome is None:
             self.registry.note(f"compare_method:{key}", self._default.updated(vars(self._settings)).as_dict())
-        outputs = [path for path in compare_dir.glob("*.duckdb") if path.resolve() != self._project.path]
+        outputs = [path for path in compare_dir.glob("*.duckdb") if path.resolve() != self.project.path]
         stems = {path.stem for path in (*matrix_dir.glob("*.h5"), *outputs) if not path.name.startswith(".")}
         return [(matrix_dir / f"{stem}.h5", compare_dir / f"{stem}.duckdb") for stem in sorted(stems)]
 
     def file(self, matrix: Path, output: Path) -> Planned | None:
         """None for another genome than the one asked for, and for a database that has nothing to do with us."""
-        if output.resolve() in (self._project.path, matrix.resolve()):
+        if output.resolve() in (self.project.path, matrix.resolve()):
             raise InputError(f"{output} is an input of this command; write the comparison elsewhere")
         if output.suffix.lower() in (".csv", ".tsv", ".parquet"):
             raise InputError(f"{output} would be a DuckDB database; name it .duckdb. open_comparison gives tables.")
-        key, version = self._project.portable(output), stamp(matrix)  # before it is read, in case it is replaced
+        key, version = self.project.portable(output), stamp(matrix)  # before it is read, in case it is replaced
         old = self.registry.records.get(key)
         if old and not version and output.exists() and self._genome in (None, old.genome):
             cause = f"{matrix} does not exist, so no pair is added and no setting is applied"
@@ -103,19 +113,19 @@ class ComparePlanner:
             return None
         withheld = self._withheld(matrix, listing)
         inputs, count = self._inputs(matrix, version, listing.genome, method), len(listing.keys) - len(withheld)
-        files = self._project.path, matrix, output
+        files = self.project.path, matrix, output
         return Planned(
             Record(key, "comparison", output.stem, listing.genome, method.as_dict(), inputs, "", count, len(withheld)),
             CompareJob(*files, listing.genome, method, self._settings.min_cov, withheld, count, self._overwrite),
         )
 
     def _recipe(self, matrix: Path) -> Mapping[str, Any] | None:
-        record = self._matrices.get(self._project.portable(matrix))
+        record = self._matrices.get(self.project.portable(matrix))
         return record.settings if record else None
 
     def _inputs(self, matrix: Path, version: str, genome: str, method: Method) -> str:
         candidates = [(c.profile.sample_id, c.key, c.measures) for c in self._roster.candidates.get(genome, ())]
-        files = (self._project.portable(matrix), version, self._recipe(matrix), self._project.path)
+        files = (self.project.portable(matrix), version, self._recipe(matrix), self.project.path)
         # Only a matrix that no sync keeps up can hold samples that are not among its genome's candidates.
         record = self._matrices.get(files[0])
         changes = None if record and record.stamp == version else self._changes

@@ -137,8 +137,9 @@ class _Comparison:
             event(genome=self._job.genome, step="matrix-compare", status="restart", cause="other settings or genes")
         remove_database(self._job.output)
         remove_database(new)
-        with writing(new, self._description, self._duckdb) as writer:
-            writer.create(genes.names if genes and self._description.genes else ())
+        with writing(new, self._description, self._duckdb, new=True) as writer:
+            if genes and self._description.genes:
+                writer.set_genes(genes.names)
             writer.set_members(self._members, [])
             for tile in tiles:
                 writer.add(tile, self._pairs(tile))
@@ -147,11 +148,13 @@ class _Comparison:
 
     def _update(self, tiles: Sequence[Tile], progress: Callable[[Tile], None]) -> None:
         with writing(self._job.output, self._description, self._duckdb) as writer:
+            kept = {member.identity for member in self._members}
+            dropped = [m.slot for m in self._old.members if m.identity not in kept] if self._old else []
             if self._old:
-                kept = {member.identity for member in self._members}
-                writer.set_members(self._members, [m.slot for m in self._old.members if m.identity not in kept])
-            for tile in tiles:
-                writer.commit()
+                writer.set_members(self._members, dropped)
+            for number, tile in enumerate(tiles):
+                if number or dropped:  # a kill must not bring back the pairs that no longer hold
+                    writer.commit()
                 writer.add(tile, self._pairs(tile))
                 progress(tile)
 
@@ -186,7 +189,8 @@ class _Comparison:
         return side
 
     def _side_of_parts(self, widest: int) -> int:
-        sides = (int(part.name.partition("-")[0]) for part in self._parts.glob(f"*-{self._description.basis}-*"))
+        names = (part.name.split("-") for part in self._parts.glob("*-*-*.parquet"))
+        sides = (int(side) for side, basis, *_ in names if basis == self._description.basis)
         return max((side for side in sides if side <= widest), default=widest)
 
     def _part(self, tile: Tile) -> Path:

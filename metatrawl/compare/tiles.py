@@ -6,6 +6,9 @@ from itertools import groupby
 
 from metatrawl.matrix.registry import digest
 
+# A few new samples meet the old ones a part at a time: to fill fresh memory with all would outlast the comparing.
+_LEAST_EARLIER, _EARLIER_PER_LATER = 128, 8
+
 
 @dataclass(frozen=True)
 class Member:
@@ -64,6 +67,7 @@ def pending_tiles(members: Sequence[Member], side: int) -> Iterator[Tile]:
         first_unmet = next((place for place, m in enumerate(members) if m.slot >= done_below), len(members))
         for first in places[::side]:
             end = min(first + side, places[-1] + 1)
-            for start in range(first_unmet, end - 1, side):
-                stop, later = min(start + side, end - 1), max(first, start + 1)
+            step = min(side, max(_LEAST_EARLIER, _EARLIER_PER_LATER * (end - first)))
+            for start in range(first_unmet, end - 1, step):
+                stop, later = min(start + step, end - 1), max(first, start + 1)
                 yield Tile([*members[start:stop], *members[max(stop, later) : end]], stop - start, end - later)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from metatrawl.errors import DamagedFileError, InputError
 from metatrawl.files import file_name
@@ -45,6 +45,16 @@ class Built:
     new_rows: int = 0
     left_out: int = 0
     stamp: str = ""
+
+    why_left_out: ClassVar[str] = "their reference conflicts with that of the other samples; see matrix explain"
+
+    def recorded(self, planned: Record) -> Record:
+        return replace(planned, stamp=self.stamp, samples=self.samples, left_out=self.left_out)
+
+    def details(self, path: str) -> dict[str, object]:
+        if self.status == "skipped":
+            return {"cause": "no sample passes the filters; see matrix explain"}
+        return {"matrix": path, "samples": self.samples, "new_rows": self.new_rows}
 
 
 def matrix_path(folder: Path, genome: str) -> Path:

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, Protocol
 
 from metatrawl.errors import InputError
 from metatrawl.project.catalog import Connection, Project, remember, remembered
@@ -29,6 +29,21 @@ class Record:
 
     def is_current(self, inputs: str, file: Path) -> bool:
         return self.inputs == inputs and self.stamp == stamp(file)
+
+
+class Synced(Protocol):
+    """What the job of a matrix, or of a comparison, has done."""
+
+    why_left_out: ClassVar[str]
+
+    @property
+    def status(self) -> str: ...
+
+    def recorded(self, planned: Record) -> Record:
+        """The file's record, now that the job has ended."""
+
+    def details(self, path: str) -> dict[str, object]:
+        """For the log."""
 
 
 def digest(*values: object) -> str:

@@ -11,9 +11,9 @@ from metatrawl.matrix.registry import digest
 from metatrawl.matrix.settings import FILTERS, Recipe
 from metatrawl.project.catalog import Connection
 from metatrawl.project.profiles import GenomeProfile, genome_profiles
-from metatrawl.settings import MIN_COV, ErrorModel, ReadFilters
+from metatrawl.settings import BAM_ENGINE, MIN_COV, ErrorModel, ReadFilters
 
-_UNKNOWN_ENGINES = ("bam", "unknown")
+_UNKNOWN_ENGINES = (BAM_ENGINE, "unknown")
 
 # In the order of FILTERS. A sample with no row of abundance at all was never screened, so its abundance is unknown.
 _MEASURES = """
