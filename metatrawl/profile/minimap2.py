@@ -8,6 +8,7 @@ from pathlib import Path
 
 import mappy
 import numpy as np
+from numpy.typing import NDArray
 
 from metatrawl.errors import ToolError
 from metatrawl.genomes.reference import decode_bases
@@ -30,8 +31,8 @@ from metatrawl.reads.batch import FIRST_MATE, SECOND_MATE, SINGLE, Integers, Rea
 _OPTIONS = {
     "preset": "sr",
     # Match, mismatch, and opening and extending a gap. The preset's harsher penalties clip reads
-    # at clustered differences, which favours the reference allele; these weigh gaps against mismatches as bowtie2.
-    "scoring": (1, 2, 3, 1),
+    # at clustered differences, which favours the reference allele; these place gaps as bowtie2 does.
+    "scoring": (1, 2, 4, 1),
     "min_dp_score": 20,
     # One seed is enough: a short read often has no second.
     "min_cnt": 1,
@@ -59,7 +60,7 @@ class Minimap2:
     def align_some(self, reads: Reads, firsts: Integers, min_identity: float) -> Alignments:
         """Align the pairs and singles that begin at `firsts`. A read under `min_identity` counts as unmapped."""
         rows, steps = self._map(reads, firsts)
-        read, scaffold, start, end, strand, query_start, query_end, mapq, step_count = rows.T
+        read, scaffold, start, strand, query_start, query_end, mapq, facing, step_count = rows.T
         length, reverse, second = reads.lengths[read], strand < 0, reads.roles[read] == SECOND_MATE
         left_clip = np.where(reverse, length - query_end, query_start)
         right_clip = length - left_clip - (query_end - query_start)
@@ -79,7 +80,7 @@ class Minimap2:
 
         mapped = reach_identity(records, min_identity)
         records = records[mapped]
-        _link_mates(records, read[mapped], start[mapped], end[mapped])
+        _link_mates(records, read[mapped], facing[mapped] > 0)
         return alignments._replace(records=records)
 
     def _map(self, reads: Reads, firsts: Integers) -> tuple[Integers, np.ndarray]:
@@ -95,24 +96,26 @@ class Minimap2:
             # One at a time: given a pair, mappy 2.31 never frees its copy of the second mate.
             own = list(align(decode_bases(bases[start:end]), buf=buffer))
             mates = list(align(decode_bases(bases[mate_start:mate_end]), buf=buffer)) if mate_start != start else []
-            for read, (hit, mapq) in enumerate(_choose(own, mates), first):
-                if hit is not None:
-                    cigar = hit.cigar
-                    rows += read, int(hit.ctg), hit.r_st, hit.r_en, hit.strand, hit.q_st, hit.q_en, mapq, len(cigar) + 2
+            pair = _facing_pair(own, mates)
+            for read, hits in enumerate((own, mates), first):
+                if hits:
+                    hit = pair[read - first] if pair else hits[0]
+                    # A sure mate settles its partner.
+                    cigar, mapq = hit.cigar, max(pair[0].mapq, pair[1].mapq) if pair else hit.mapq
+                    rows += read, int(hit.ctg), hit.r_st, hit.strand, hit.q_st, hit.q_en
+                    rows += mapq, bool(pair), len(cigar) + 2
                     steps += 0, *[length << 4 | operation for length, operation in cigar], 0
         return np.array(rows, np.int64).reshape(-1, 9), np.array(steps, np.uint32)
 
 
-def _choose(own: list[mappy.Alignment], mates: list[mappy.Alignment]) -> list[tuple[mappy.Alignment | None, int]]:
-    """Each mate's alignment and mapping quality, from their hits, best first. A sure mate settles its partner."""
-    if own and mates:
-        best, chosen = _score(own[0]) + _score(mates[0]) - _FACING_BONUS, None
-        for one, other in product(own, mates):
-            if _face_each_other(one, other) and (score := _score(one) + _score(other)) > best:
-                best, chosen = score, (one, other)
-        if chosen:
-            return [(hit, max(chosen[0].mapq, chosen[1].mapq)) for hit in chosen]
-    return [(hits[0], hits[0].mapq) if hits else (None, 0) for hits in (own, mates)]
+def _facing_pair(own: list[mappy.Alignment], mates: list[mappy.Alignment]) -> tuple[mappy.Alignment, ...]:
+    """Of two mates' hits, best first, the two to take for a proper pair; or none."""
+    chosen: tuple[mappy.Alignment, ...] = ()
+    best = _score(own[0]) + _score(mates[0]) - _FACING_BONUS if own and mates else 0
+    for one, other in product(own, mates):
+        if _face_each_other(one, other) and (score := _score(one) + _score(other)) > best:
+            best, chosen = score, (one, other)
+    return chosen
 
 
 def _score(hit: mappy.Alignment) -> int:
@@ -124,13 +127,11 @@ def _face_each_other(one: mappy.Alignment, other: mappy.Alignment) -> bool:
     return 0 < fragment <= MAX_FRAGMENT and one.strand != other.strand and one.ctg == other.ctg
 
 
-def _link_mates(records: Records, read: Integers, start: Integers, end: Integers) -> None:
+def _link_mates(records: Records, read: Integers, facing: NDArray[np.bool_]) -> None:
     flags, scaffold = records["flags"], records["scaffold"]
     first = np.flatnonzero((flags[1:] & SECOND != 0) & (read[1:] == read[:-1] + 1) & (scaffold[1:] == scaffold[:-1]))
     records["mate_on_scaffold"][first] = records["mate_on_scaffold"][first + 1] = True
-    reverse = flags & REVERSE != 0
-    fragment = np.where(reverse[first], end[first] - start[first + 1], end[first + 1] - start[first])
-    proper = first[(reverse[first] != reverse[first + 1]) & (fragment > 0) & (fragment <= MAX_FRAGMENT)]
+    proper = first[facing[first]]
     flags[proper] |= PROPER_PAIR
     flags[proper + 1] |= PROPER_PAIR
     records["mate"] = -1
