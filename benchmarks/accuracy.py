@@ -20,7 +20,9 @@ ENGINES = ("bowtie2", "minimap2", "triage")
 BASES_PER_DRIFT = 1000
 STRAIN_BASES = {5: 20_000_000, 15: 6_666_666, 50: 1_000_000, 300: 200_000}
 """At most so much of the strains is sequenced at each depth, because bowtie2 is slow."""
-RELATIVE_BASES = 1_000_000
+WIDE_DRAWS = {5: (8, 20_000_000), 15: (1, 20_000_000), 50: (2, 5_000_000), 300: (2, 1_000_000)}
+"""False differences are rare and come in clusters, so their rate needs more: at each depth, so many draws so long."""
+RELATIVE_BASES, RELATIVE_DRAWS = 1_000_000, 4
 
 
 @dataclass
@@ -112,19 +114,39 @@ def same_strain_and_drift(study, rng):
             row(f"{depth}x", engine, *shares, same.population, f"{rate:.2f}", f"{recall:.2%}")
 
 
+def false_differences(study, rng):
+    header("Depth", "Engine", "Mb compared", "False differences", "Per Mb", "In each draw")
+    for depth, (draws, bases) in WIDE_DRAWS.items():
+        found = {engine: [] for engine in study.bench.args.wide_engines}
+        for draw in range(draws):
+            strains = study.strains(rng, bases)
+            reads = [study.sequence(f"wide{depth}{name}{draw}", rng, (strains, depth)) for name in "ab"]
+            for engine, results in found.items():
+                results.append(compare(*(study.counts(files, engine)[0] for files in reads)))
+        for engine, results in found.items():
+            each, megabases = [same.population for same in results], sum(same.positions for same in results) / 1e6
+            row(f"{depth}x", engine, f"{megabases:.2f}", sum(each), f"{sum(each) / megabases:.2f}", each)
+
+
 def absent_relative(study, rng):
     """A relative at 90% of the reference and 30x: alone, and beside the true strain at 10x."""
-    strains = study.strains(rng, RELATIVE_BASES)
-    relatives = [study.genomes.mutate(codes, len(codes) // 10, rng) for codes in strains]
-    alone = study.sequence("relative", rng, (relatives, 30))
-    mixed = study.sequence("mixed", rng, (relatives, 30), (strains, 10))
-    pure = study.sequence("pure", rng, (strains, 10))
-    header("Engine", "Alone: breadth", "Alone: positions at 5x", "Mixed: popANI differences", "conANI differences")
-    for engine in ENGINES:
-        counts, covered = study.counts(alone, engine)
-        found = compare(study.counts(mixed, engine)[0], study.counts(pure, engine)[0])
-        called = np.count_nonzero(counts.sum(axis=1) >= MIN_COV)
-        row(engine, f"{covered / sum(map(len, strains)):.2%}", called, found.population, found.consensus)
+    found, bases = {engine: [] for engine in ENGINES}, 0
+    for draw in range(RELATIVE_DRAWS):
+        strains = study.strains(rng, RELATIVE_BASES)
+        relatives = [study.genomes.mutate(codes, len(codes) // 10, rng) for codes in strains]
+        alone = study.sequence(f"relative{draw}", rng, (relatives, 30))
+        mixed = study.sequence(f"mixed{draw}", rng, (relatives, 30), (strains, 10))
+        pure = study.sequence(f"pure{draw}", rng, (strains, 10))
+        bases += sum(map(len, strains))
+        for engine, results in found.items():
+            counts, covered = study.counts(alone, engine)
+            added = compare(study.counts(mixed, engine)[0], study.counts(pure, engine)[0])
+            called = np.count_nonzero(counts.sum(axis=1) >= MIN_COV)
+            results.append((covered, called, added.population, added.consensus))
+    header("Engine", "Alone: breadth", "Positions at 5x", "Mixed: popANI differences", "In each draw", "conANI")
+    for engine, results in found.items():
+        covered, called, population, consensus = np.array(results).T
+        row(engine, f"{covered.sum() / bases:.2%}", called.sum(), population.sum(), population, consensus.sum())
 
 
 def real_samples(study):
@@ -162,12 +184,15 @@ def real_reads(study):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=2027)
-    parser.add_argument("--parts", nargs="+", default=["strains", "relative", "real"])
+    parser.add_argument("--parts", nargs="+", default=["strains", "wide", "relative", "real"])
+    parser.add_argument("--wide-engines", nargs="+", choices=ENGINES, default=["triage"])
     logging.disable(logging.WARNING)
     study = Study(Bench(parser))
     args = study.bench.args
     if "strains" in args.parts:
         same_strain_and_drift(study, np.random.default_rng([args.seed, 0]))
+    if "wide" in args.parts:
+        false_differences(study, np.random.default_rng([args.seed, 2]))
     if "relative" in args.parts:
         absent_relative(study, np.random.default_rng([args.seed, 1]))
     if "real" in args.parts:
