@@ -45,5 +45,5 @@ class Demo:
             cache.add(species, self.inputs / "genomes" / f"{species}.fna")
         if not self.sylph_db.exists():
             build_database(cache, list(SPECIES), self.sylph_db)
-        register(project := Project.create(self.db), read_reads_sheet(self.inputs / "reads.csv"))
-        add_metadata(project, self.inputs / "metadata.csv")
+        register(Project.create(self.db), read_reads_sheet(self.inputs / "reads.csv"))
+        add_metadata(project.path, self.inputs / "metadata.csv")
