@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from metatrawl.config import WorkflowConfig
     from metatrawl.genomes.cache import GenomeCache
     from metatrawl.project.catalog import Project
-    from metatrawl.tasks.jobs import Allowance
 
 Progress = Callable[[int, int], None]
 Summary = dict[str, object]
@@ -67,12 +66,6 @@ def sync_metadata(
     return summary
 
 
-def download_assemblies(
-    cache: "GenomeCache", genomes: Sequence[str], config: "WorkflowConfig", _: "Allowance"
-) -> list[str]:
-    return cache.fetch(genomes, replace(config.archives, skip_unavailable_genomes=True))
-
-
 def _add_assemblies(entries: Sequence[Entry], destination: Destination, progress: Progress) -> Summary:
     """Genes are called later, by the sync that first finds a genome in a sample."""
     from metatrawl.config import load_config
@@ -95,19 +88,19 @@ def _download(
     project: "Project", cache: "GenomeCache", genomes: list[str], config: "WorkflowConfig", progress: Progress
 ) -> dict[str, str]:
     """Why each genome that could not be had is missing."""
-    from metatrawl.genomes.cache import BATCH
-    from metatrawl.tasks.stages import StageRunner
-
     if not (missing := cache.missing(genomes)):
         return {}
-    batches, failures = [missing[start : start + BATCH] for start in range(0, len(missing), BATCH)], {}
+    from metatrawl.genomes.cache import BATCH
+    from metatrawl.tasks.profiling import download_genomes
+    from metatrawl.tasks.stages import StageRunner
+
+    batches = [missing[start : start + BATCH] for start in range(0, len(missing), BATCH)]
+    settings, failures = replace(config.archives, skip_unavailable_genomes=True), dict[str, str]()
     with StageRunner(config, ["genome_download"]) as runner:
         runner.open_cluster(project)
 
         def fetch(batch: list[str]) -> list[str]:
-            return runner.run(
-                "genome_download", partial(download_assemblies, cache, batch, config.archives), name=batch[0]
-            )
+            return runner.run("genome_download", partial(download_genomes, cache, batch, settings), name=batch[0])
 
         for done, (batch, outcome) in enumerate(runner.each(fetch, batches, runner.workers("genome_download")), 1):
             try:

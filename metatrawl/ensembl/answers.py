@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,6 @@ from metatrawl.ensembl.meta import MetaRow, digest
 from metatrawl.ensembl.server import Server
 from metatrawl.errors import InputError, MetaTrawlError
 from metatrawl.files import file_name, published
-from metatrawl.parallel import ordered_map
 
 DATABASES_AT_ONCE = 20
 _FORMAT_VERSION = 1
@@ -73,9 +73,13 @@ def ask_server(
             return answer
 
         left = [dbname for dbname in dbnames if dbname not in answers]
-        for dbname, answer in zip(left, ordered_map(read, left, DATABASES_AT_ONCE, len(left)), strict=True):
-            answers[dbname] = answer
-            progress(len(answers), len(dbnames))
+        threads = ThreadPoolExecutor(DATABASES_AT_ONCE)
+        try:
+            for dbname, outcome in zip(left, threads.map(read, left), strict=True):
+                answers[dbname] = outcome
+                progress(len(answers), len(dbnames))
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for a slow server
     return answers
 
 

@@ -69,7 +69,8 @@ def prepare_screen(project: Project, cache: GenomeCache, threads: int | None) ->
 
             too_small = build_database(cache, genomes, path, threads=threads, skip_small=True)
             built = {"stamp": _stamp(path, cache, genomes), "too_small": too_small}
-        usable = len(built["too_small"]) < len(genomes)
+        if not (usable := len(built["too_small"]) < len(genomes)):
+            path.unlink(missing_ok=True)
         with project.write() as connection:
             remember(connection, {"ensembl_screen": built})
             if usable:

@@ -3,6 +3,7 @@
 import difflib
 import os
 import ssl
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -18,7 +19,7 @@ from metatrawl.errors import InputError, ToolError
 
 _CONNECT_SECONDS, _READ_SECONDS = 10, 60
 _DIGESTS_A_QUERY = 100
-_SHOWN_DATABASES = 5
+_SHOWN_DATABASES, _NEIGHBOURS = 5, 50
 _SYSTEM_DATABASES = {"information_schema", "performance_schema", "mysql", "sys"}
 _DENIED = (ER.ACCESS_DENIED_ERROR, 1698)  # the second, for an account that takes no password
 
@@ -70,16 +71,16 @@ class Server:
     @cached_property
     def _databases(self) -> list[str]:
         try:
-            return [name for (name,) in self._ask("SHOW DATABASES") if name not in _SYSTEM_DATABASES]
+            return sorted({name for (name,) in self._ask("SHOW DATABASES")} - _SYSTEM_DATABASES)
         except pymysql.MySQLError as error:
             cause = f"A database cannot be read, and {self._login.server} will not list them: {error.args[-1]}"
             raise InputError(cause) from None
 
     def _no_such_database(self, dbname: str) -> str:
         cores = [name for name in self._databases if "core" in name] or self._databases
-        # The cutoff spares comparing in full with each of a public server's tens of thousands.
-        alike = difflib.get_close_matches(dbname.lower(), cores, _SHOWN_DATABASES, cutoff=0.75)
-        shown = alike or cores[:_SHOWN_DATABASES]
+        # A public server has tens of thousands, so only the neighbours in the alphabet are compared.
+        near = max(0, bisect(cores, dbname.lower()) - _NEIGHBOURS)
+        shown = difflib.get_close_matches(dbname.lower(), cores[near : near + 2 * _NEIGHBOURS], _SHOWN_DATABASES, 0)
         more = f" and {len(cores) - len(shown):,} more" if len(cores) > len(shown) else ""
         existing = f"It has {', '.join(shown)}{more}" if shown else "It shows this user no database"
         return f"Database '{dbname}' does not exist on {self._login.server}, or is hidden from this user. {existing}."
