@@ -9,6 +9,7 @@ __all__ = [
     "ProfileCountsUnavailableError",
     "ReportSettings",
     "StrainSettings",
+    "add_metadata",
     "open_comparison",
     "open_database",
     "open_strains",
@@ -18,6 +19,7 @@ __all__ = [
 from metatrawl.errors import MetaTrawlError, ProfileCountsUnavailableError
 
 if TYPE_CHECKING:
+    from metatrawl.project.metadata import add_metadata
     from metatrawl.query.comparison import open_comparison
     from metatrawl.query.database import open_database
     from metatrawl.report.settings import ReportSettings
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that the command line starts without Polars.
 _LAZY = {
+    "add_metadata": "metatrawl.project.metadata",
     "open_comparison": "metatrawl.query.comparison",
     "open_database": "metatrawl.query.database",
     "open_strains": "metatrawl.strains.study",

@@ -171,7 +171,7 @@ def _write_project(made, strains, rng):
         for s in made.samples.values():
             date, control = f"2024-{3 * s.visit:02d}-15", "" if s.subject else "negative"
             table.writerow([s.name, s.subject, s.family, s.role, date, s.plate, s.well, control])
-    add_metadata(project, made.metadata_file)
+    add_metadata(made.db, made.metadata_file)
 
 
 def _write_bundle(stem, sample, strains, rng):
@@ -192,6 +192,7 @@ def _write_bundle(stem, sample, strains, rng):
             {"genome": genome, "coverage": depth.mean(), "breadth": breadth, "genome_length": length}
             | {"ber": breadth / -np.expm1(-0.883 * depth.mean()), "5x_cov_sites": int(called.sum())}
             | {"SNV_count": int((called & (counts.max(axis=0) < depth)).sum())}
+            | {"heterogeneity": (called & (counts.max(axis=0) <= 0.8 * depth)).sum() / max(1, called.sum())}
         )
     files = stem.with_suffix(".profile.parquet"), stem.with_suffix(".genome_stats.parquet")
     pl.concat(profiles).write_parquet(files[0], compression="lz4", statistics=False)

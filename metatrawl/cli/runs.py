@@ -217,9 +217,8 @@ def add_sra_ids(db: Path, input_file: Path, group_by: str | None, include_held: 
 def add_metadata(db: Path, input_file: Path, id_column: str | None, replace: bool) -> None:
     """Say who and where the samples come from. A later table adds columns, or corrects cells."""
     from metatrawl.project import metadata
-    from metatrawl.project.catalog import Project
 
-    added = metadata.add_metadata(Project.open(db), input_file, id_column, replace=replace)
+    added = metadata.add_metadata(db, input_file, id_column, replace=replace)
     if added.unmatched:
         click.echo(f"These IDs match no sample: {', '.join(added.unmatched)}", err=True)
     counts = f"matched={added.matched} unmatched={len(added.unmatched)} samples_without_metadata={added.without}"

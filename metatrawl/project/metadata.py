@@ -51,8 +51,9 @@ class Added:
     """How many of the project's samples still have no metadata."""
 
 
-def add_metadata(project: Project, path: Path, id_column: str | None = None, *, replace: bool = False) -> Added:
+def add_metadata(db: str | Path, table: str | Path, id_column: str | None = None, *, replace: bool = False) -> Added:
     """Set the table's cells, and clear those that it leaves empty. `replace` first forgets all earlier tables."""
+    project, path = Project.open(Path(db).expanduser()), Path(table).expanduser()
     id_column, aliases = (id_column, ()) if id_column else ("sample_id", _IDS)
     rows = read_table(path, [id_column], aliases={id_column: aliases})
     headings = list(dict.fromkeys(heading for row in rows for heading in row.cells if heading != id_column))
