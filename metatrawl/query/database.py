@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from metatrawl.project.catalog import Project, remembered
+from metatrawl.project.metadata import read_metadata
 from metatrawl.query import listings
 from metatrawl.query.base import Query
 from metatrawl.query.functions import functions_query
@@ -30,6 +33,11 @@ class MetaTrawlDatabase:
         """The format version, and the folders and settings that the project remembers."""
         with self.project.read() as connection:
             return remembered(connection)
+
+    def sample_metadata(self) -> pl.DataFrame:
+        """A row for each sample, all text: what `add_metadata` was given, and what the archives said."""
+        with self.project.read() as connection:
+            return read_metadata(connection)
 
     def genomes(self, pattern: str | None = None) -> Query:
         """The genomes found in any sample. `pattern` is a regular expression that may match in `genome` or `name`."""
