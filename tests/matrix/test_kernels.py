@@ -63,6 +63,8 @@ def test_threads_tiles_and_order_of_adding_change_nothing(tmp_path, genome, calc
     sizes = {"_WIDEST_COUNTED": 8, "_WIDEST_WALKED": 4, "_BLOCK_SIDE": 4, "_VARIABLE_CELLS_AT_ONCE": 100}
     for name, size in (sizes | {"_PAIRS_PER_WALK": 3}).items():
         monkeypatch.setattr(engine, name, size)
+    monkeypatch.setattr("metatrawl.compare.tiles._LEAST_EARLIER", 2)
+    monkeypatch.setattr("metatrawl.compare.tiles._EARLIER_PER_LATER", 1)
     for names in np.split(np.random.default_rng(0).permutation(list(samples)), [1, 6, 7]):
         in_steps.add_all(genome, {name: samples[name] for name in names.tolist()})
         in_steps.build(threads=3)
