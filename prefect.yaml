@@ -53,3 +53,16 @@ deployments:
     description: Read the taxa, assemblies and names of Ensembl core databases, and add them to the project.
     # Each run has its own table, so none may be dropped.
     concurrency_limit: { limit: 1, collision_strategy: ENQUEUE }
+
+  - <<: *common
+    name: blast
+    entrypoint: metatrawl.flows.blast:split_blast
+    description: Search a query with BLAST in chunks, and merge the hits.
+    # Each run has its own query, so none may be dropped.
+    concurrency_limit: { limit: 1, collision_strategy: ENQUEUE }
+
+  - <<: *common
+    name: genes-annotate
+    entrypoint: metatrawl.flows.blast:annotate_genes
+    description: Store the best BLAST hits of the genes of new or changed genomes.
+    schedules: [{ slug: nightly, cron: "0 5 * * *", active: false }]

@@ -9,7 +9,7 @@ import httpx
 import psutil
 from tiny import TinyProject, eventually, is_gone
 
-NAMES = {"ensembl-metadata", "sync-all", "sync-profile", "matrix-build", "compare"}
+NAMES = {"blast", "genes-annotate", "ensembl-metadata", "sync-all", "sync-profile", "matrix-build", "compare"}
 
 
 def test_the_service_is_on_loopback_and_keeps_its_password_to_its_owner(served):

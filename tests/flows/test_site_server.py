@@ -66,7 +66,8 @@ def test_prefect_yaml_works_with_plain_prefect_deploy(site, tmp_path):
         arguments = [sys.executable, "-m", "prefect", "--no-prompt", *command.split()]
         subprocess.run(arguments, cwd=tmp_path, env=os.environ | env | {"METATRAWL_DB": "/p.duckdb"}, check=True)
     deployments = listed("deployments")
-    assert {found["name"] for found in deployments} == {"sync-all", "sync-profile", "matrix-build", "compare"}
+    scheduled = {"sync-all", "sync-profile", "matrix-build", "compare", "genes-annotate"}
+    assert {found["name"] for found in deployments} == scheduled | {"blast", "ensembl-metadata"}
     for found in deployments:
-        assert found["parameters"] == {"db": "/p.duckdb"} and len(found["schedules"]) == 1
-        assert found["concurrency_options"]["collision_strategy"] == "CANCEL_NEW"
+        assert found["parameters"] == {"db": "/p.duckdb"} and len(found["schedules"]) == (found["name"] in scheduled)
+        assert found["concurrency_options"]["collision_strategy"] == ("CANCEL_NEW" if found["schedules"] else "ENQUEUE")
