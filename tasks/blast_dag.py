@@ -16,7 +16,7 @@ from typing import Self
 
 from metatrawl.blast.chunks import Split, cut
 from metatrawl.blast.parcel import WRAPPER, Parcel, receive
-from metatrawl.blast.running import Installed
+from metatrawl.blast.running import Installed, report_warnings
 from metatrawl.blast.search import FORMAT_VERSION, Search
 from metatrawl.blast.settings import Program
 from metatrawl.config import StageSettings
@@ -138,7 +138,7 @@ class Steps:
     def merge(self) -> int:
         self._split.drop_other_sources()
         if gaps := self._split.gaps():
-            raise ToolError(f"Not merged: {sum(gap.residues for gap in gaps):,} residues have no hits file yet")
+            raise ToolError(f"Not merged: {sum(gap.residues for gap in gaps):,} residues are still to be searched")
         self._split.merge(self._search, Path(self._plan.output).resolve())
         for used in (self._folder / _WORK).iterdir():
             shutil.rmtree(used)
@@ -149,7 +149,8 @@ class Steps:
         """Take the hits of the jobs that have ended, also of a DAG that was removed before its merge."""
         for job in self._jobs.glob("*"):
             try:
-                receive(self._split.chunk(*map(int, job.name.split("-"))), job)
+                receive(chunk := self._split.chunk(*map(int, job.name.split("-"))), job)
+                report_warnings(chunk, job / LOG)
             except ToolError as error:
                 print(f"chunk {job.name} failed: {error}. {end_of(job / LOG) if (job / LOG).exists() else ''}")
         shutil.rmtree(self._jobs, ignore_errors=True)

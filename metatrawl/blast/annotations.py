@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, astuple, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -32,11 +33,6 @@ class Method:
     inputs: list[str]
     fingerprint: str
 
-    def inputs_have_changed(self, project: Project) -> bool:
-        """A database that is wholly out of reach, as on a colleague's machine, has not."""
-        files = [file for file in map(project.locate, self.inputs) if file.exists()]
-        return bool(files) and fingerprint(files) != self.fingerprint
-
 
 @dataclass(frozen=True)
 class Annotated:
@@ -49,6 +45,8 @@ class Annotated:
     genes_id: str
 
     def is_of(self, genes: Path) -> bool:
+        if not genes.exists():
+            return False
         if stamp(genes) == self.genes_stamp:
             return True
         with genes.open("rb") as file:
@@ -107,16 +105,25 @@ class Annotations:
 
     def is_done(self, genome: str, key: str, genes: Path) -> bool:
         known = self.genomes.get(genome)
-        return bool(known and known.search == key and genes.exists() and known.is_of(genes))
+        return bool(known and known.search == key and known.is_of(genes))
 
     def why_unusable(self, genome: str) -> str | None:
         """None if the genome's hits are true to its genes, the database and the options."""
         if not (self.method and (known := self.genomes.get(genome))):
             return "it has not been annotated"
-        if known.search != self.method.key or self.method.inputs_have_changed(self.project):
+        if known.search != self.method.key or self._inputs_have_changed:
             return "the database or the options have changed since it was annotated"
-        genes = GenomeCache(self.project.locate(self.method.cache_dir)).genes(genome)
-        return "its genes have changed since it was annotated" if genes.exists() and not known.is_of(genes) else None
+        cache = GenomeCache(self.project.locate(self.method.cache_dir))
+        if cache.fasta(genome).exists() and not known.is_of(cache.genes(genome)):
+            return "its genes have changed since it was annotated"
+        return None
+
+    @cached_property
+    def _inputs_have_changed(self) -> bool:
+        """A database that is wholly out of reach, as on a colleague's machine, has not."""
+        assert self.method
+        files = [file for file in map(self.project.locate, self.method.inputs) if file.exists()]
+        return bool(files) and fingerprint(files) != self.method.fingerprint
 
 
 def commit_hits(project: Project, annotated: Annotated, hits: Sequence[Hit]) -> None:

@@ -31,7 +31,7 @@ _REFUSED = {
 } | dict.fromkeys(("-h", "-help", "-xmlhelp", "-version", "-version-full", "-dryrun"), "it runs no search")
 _FILE_OPTION = re.compile(r"-((negative_)?(gi|seqid|taxid|ipg)list|window_masker_db)")
 _PREFIX_OPTIONS = ("-filtering_db", "-index_name")
-# BLAST+ 2.12's own, from GetQueryBatchSize in blast_input_aux.cpp.
+# BLAST+'s own, from GetQueryBatchSize in blast_input_aux.cpp. blastn heeds its size only when it is set.
 _BATCH_RESIDUES = {"blastn": 100_000, "blastp": 10_000, "blastx": 10_002, "tblastn": 20_000, "tblastx": 10_002}
 
 
@@ -62,7 +62,8 @@ class Search:
     def batch_residues(self) -> int:
         """BLAST searches records together until they have so many residues. Megablast, for 0, chooses as it goes."""
         is_megablast = self.program == "blastn" and self._value("-task") in ("", "megablast")
-        return 0 if is_megablast else _BATCH_RESIDUES[self.program]
+        # With its long words there are no weak hits, and it is slow on a large database unless its batches are large.
+        return 0 if is_megablast and "-word_size" not in self.options else _BATCH_RESIDUES[self.program]
 
     @property
     def environment(self) -> dict[str, str]:

@@ -10,6 +10,7 @@ from metatrawl.cli import options
 from metatrawl.cli.blast import PASSING_THROUGH, chunk_options, chunk_settings
 from metatrawl.cli.output import print_table, progress_bar
 from metatrawl.cli.running import prompt_exit, running_flows
+from metatrawl.errors import InputError
 
 
 @click.group()
@@ -49,12 +50,16 @@ def annotate(db: Path, cache_dir: Path | None, genomes: tuple[str, ...], chunk_m
 
 @genes.command("list")
 @options.db
-@click.option("--genome", help="Only this genome.")
-def list_(db: Path, genome: str | None) -> None:
-    """List each annotated gene with its function and best hit."""
-    from metatrawl.query.database import open_database
+@click.option("--genome", required=True, help="The genome.")
+def list_(db: Path, genome: str) -> None:
+    """List a genome's genes that have a hit, with their functions."""
+    from metatrawl.blast.annotations import Annotations
+    from metatrawl.project.catalog import Project
+    from metatrawl.query.functions import hits_of
 
-    hits = open_database(db).gene_functions(genome).collect()
+    if cause := (annotations := Annotations.read(Project.open(db))).why_unusable(genome):
+        raise InputError(f"No functions for {genome}: {cause}. Run: metatrawl genes annotate")
+    hits = hits_of(annotations, genome)
     print_table(hits.columns, hits.iter_rows())
 
 

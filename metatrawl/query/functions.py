@@ -28,7 +28,7 @@ def functions_query(project: Project, genome: str | None) -> Query:
 
 
 def hits_of(annotations: Annotations, genome: str, genes_id: str | None = None) -> pl.DataFrame:
-    """None, and a warning, unless they are current and of the genes with this id."""
+    """No rows, and a warning, unless they are current and of the genes with this id."""
     if not (cause := annotations.why_unusable(genome)) and genes_id not in (None, annotations.genomes[genome].genes_id):
         cause = "these results have other genes than the cache, whose genes were annotated"
     elif cause:
