@@ -12,6 +12,11 @@ def genome_names(connection: Connection) -> dict[str, str]:
     return dict(connection.execute("SELECT genome, name FROM genome_names WHERE name IS NOT NULL").fetchall())
 
 
+def organism_of(connection: Connection, genome: str) -> Organism:
+    found = connection.execute("SELECT taxon_id, name FROM genome_names WHERE genome = ?", [genome]).fetchone()
+    return Organism(*found or ())
+
+
 def name_genomes(connection: Connection, organisms: Mapping[str, Organism]) -> None:
     rows = [{"genome": genome, **vars(organism)} for genome, organism in organisms.items()]
     shape = '[{"genome": "VARCHAR", "taxon_id": "BIGINT", "name": "VARCHAR"}]'
