@@ -17,10 +17,12 @@ from metatrawl.compare.sites import ALLELE_SETS, Sites, open_sites
 from metatrawl.compare.tiles import Member, pending_tiles
 from metatrawl.errors import DamagedFileError, InputError
 from metatrawl.files import file_name
+from metatrawl.genomes.names import Organism
 from metatrawl.matrix.registry import stamp
 from metatrawl.matrix.selection import Roster
 from metatrawl.matrix.settings import Recipe
 from metatrawl.project.catalog import Project
+from metatrawl.project.names import organism_of
 from metatrawl.query.base import Query, Scan
 from metatrawl.query.functions import hits_of, schema_with_functions
 
@@ -43,7 +45,9 @@ _PAIRS = _schema(
 _GENES = _schema(*_PAIR, ("gene", pl.String), ("gene_pop_ani", pl.Float64), _COUNTS)
 _SAMPLES = _schema(("genome", pl.String), ("sample_idx", pl.Int32), ("sample_id", pl.String))
 _GENOMES = _schema(
-    ("genome calculate ani_method", pl.String), ("min_cov genome_length samples pairs_done pairs_left", pl.Int64)
+    ("genome calculate ani_method", pl.String),
+    ("min_cov genome_length samples pairs_done pairs_left taxon_id", pl.Int64),
+    ("name", pl.String),
 )
 _DIFFERENCES = _schema(
     ("genome sample_1 sample_2 chrom", pl.String),
@@ -130,7 +134,7 @@ class Comparison:
 
     def genomes(self) -> Query:
         """Each comparison's settings, and how far it has come."""
-        return self._query(_GENOMES, None, (), lambda file, _: [_summary(file.state)])
+        return self._query(_GENOMES, None, (), lambda file, _: [_summary(file.state, _organism(file))])
 
     def samples(self, genome: str | None = None) -> Query:
         def read(file: _File, _: Scan) -> Iterator[pl.DataFrame]:
@@ -243,11 +247,23 @@ class Comparison:
         return open_sites(self.matrix_dir / matrix.name if self.matrix_dir else matrix, file.state)
 
 
-def _roster(genome: str | None, db: Path) -> Roster | None:
+def _project(db: Path) -> Project | None:
     """None for a comparison that has been taken away from its project."""
     try:
-        project = Project.open(db)
+        return Project.open(db)
     except (InputError, DamagedFileError):
+        return None
+
+
+def _organism(file: _File) -> Organism:
+    if not (project := _project(file.path.parent / file.state.description.project)):
+        return Organism()
+    with project.read() as connection:
+        return organism_of(connection, file.genome)
+
+
+def _roster(genome: str | None, db: Path) -> Roster | None:
+    if not (project := _project(db)):
         return None
     with project.read() as connection:
         return Roster.read(connection, genome)
@@ -269,11 +285,12 @@ def _pair_names(*given: str | None) -> list[str]:
     return names
 
 
-def _summary(state: State) -> pl.DataFrame:
+def _summary(state: State, organism: Organism) -> pl.DataFrame:
     count, about = len(state.members), state.description
     left = sum(tile.pairs for tile in pending_tiles(state.members, count or 1))
     settings = (about.genome, about.calculate, about.ani_method, about.min_cov, about.genome_length)
-    return pl.DataFrame([(*settings, count, count * (count - 1) // 2 - left, left)], _GENOMES, orient="row")
+    row = (*settings, count, count * (count - 1) // 2 - left, left, organism.taxon_id, organism.name)
+    return pl.DataFrame([row], _GENOMES, orient="row")
 
 
 def _text(name: str, sets: NDArray) -> pl.Series:
