@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+import polars as pl
 
 from metatrawl.compare.database import Description, State, read_state, reading
 from metatrawl.compare.tiles import Member
@@ -13,7 +13,9 @@ from metatrawl.errors import InputError
 from metatrawl.matrix.registry import read_records, stamp
 from metatrawl.matrix.selection import Roster
 from metatrawl.matrix.settings import Recipe
+from metatrawl.parallel import ordered_map
 from metatrawl.project.catalog import Project
+from metatrawl.strains.mixtures import Alleles
 from metatrawl.strains.verdicts import PairCounts
 
 Omission = tuple[str, str | None, str]
@@ -21,7 +23,11 @@ Omission = tuple[str, str | None, str]
 
 _SYNC = "run matrix sync-build, then matrix sync-compare"
 _PAIRS_PER_BATCH = 500_000
-_ALLELES = 'SELECT genome, sample_id, SNV_count, "5x_cov_sites" FROM genome_stats WHERE SNV_count + "5x_cov_sites" >= 0'
+_ALLELES = """
+    SELECT genome, sample_id, "5x_cov_sites", SNV_count,
+           least(SNV_count, try_cast(heterogeneity * "5x_cov_sites" AS BIGINT))
+    FROM genome_stats WHERE least(SNV_count, "5x_cov_sites", heterogeneity) >= 0 AND SNV_count <= "5x_cov_sites"
+"""
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ class Source:
     stamp: str
     about: Description
     members: list[Member]
-    stated_alleles: Mapping[str, tuple[int, int]]
+    stated_alleles: Mapping[str, tuple[int, ...]]
 
     def counts(self) -> PairCounts:
         size, about = len(self.members), self.about
@@ -57,32 +63,33 @@ class Source:
         names = [member.sample_name for member in self.members]
         return PairCounts(about.genome, about.genome_length, about.min_cov, names, positions, differences, consensus)
 
-    def alleles(self) -> NDArray[np.int64]:
-        """Each member's positions with several alleles, and those that it covers."""
+    def alleles(self) -> Alleles:
+        """From the samples' statistics or, for those imported without these, from the matrix."""
         known = dict(self.stated_alleles)
         if missing := [member for member in self.members if member.sample_name not in known]:
             known |= self._count_alleles(missing)
-        return np.array([known[member.sample_name] for member in self.members], np.int64)
+        return Alleles(*np.array([known[member.sample_name] for member in self.members], np.int64).T)
 
-    def _count_alleles(self, members: list[Member]) -> dict[str, tuple[int, int]]:
+    def _count_alleles(self, members: list[Member]) -> dict[str, tuple[int, ...]]:
         from metatrawl.matrix.layouts import open_matrix
 
-        path, found = self.path.parent / self.about.matrix, {}
+        path = self.path.parent / self.about.matrix
         if not path.is_file():
-            raise InputError(
-                f"{path} is missing, and only it can tell whether {members[0].sample_name} is mixed; {_SYNC}"
-            )
+            raise InputError(f"{path} is missing, and only it can tell if {members[0].sample_name} is mixed; {_SYNC}")
+
+        def count(member: Member) -> tuple[str, tuple[int, ...]]:
+            index = header.rows.get(member.sample_name)
+            # The keys of another program's matrix are hashes of its rows, which an unchanged file spares us.
+            unchanged = header.keys is None and header.written_at == self.about.written_at
+            if index is None or not (unchanged or matrix.key(index) == member.key):
+                raise InputError(f"{path} no longer holds {member.sample_name} as it was compared; {_SYNC}")
+            row = matrix.row(index)
+            several = int(np.count_nonzero(np.bitwise_count(row.alleles & 15) > 1))
+            return member.sample_name, (int(np.bitwise_count(row.covered).sum()), several, several)
+
         with open_matrix(path, self.about.genome) as matrix:
             header = matrix.header
-            for member in members:
-                index = header.rows.get(member.sample_name)
-                trusted = header.keys is None and header.written_at == self.about.written_at
-                if index is None or not (trusted or matrix.key(index) == member.key):
-                    raise InputError(f"{path} no longer holds {member.sample_name} as it was compared; {_SYNC}")
-                row = matrix.row(index)
-                several = np.count_nonzero(np.bitwise_count(row.alleles & 15) > 1)
-                found[member.sample_name] = int(several), int(np.bitwise_count(row.covered).sum())
-        return found
+            return dict(ordered_map(count, members, pl.thread_pool_size()))
 
 
 class Sources:
@@ -91,7 +98,7 @@ class Sources:
     def __init__(self, project: Project, folder: Path) -> None:
         if not folder.is_dir():
             raise InputError(f"The folder {folder} does not exist. Make comparisons with: matrix sync-compare")
-        self._project, self._alleles = project, dict[str, dict[str, tuple[int, int]]]()
+        self._project, self._alleles = project, dict[str, dict[str, tuple[int, ...]]]()
         with project.read() as connection:
             self._roster, self._matrices = Roster.read(connection), read_records(connection, "matrix")
             for genome, sample, *counts in connection.execute(_ALLELES).fetchall():

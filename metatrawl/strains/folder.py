@@ -1,11 +1,12 @@
 """A folder of results. It may hold the user's files too, so a ledger says which are ours."""
 
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from metatrawl.errors import InputError, require_version
-from metatrawl.files import checksum_of_ends, locked, published
+from metatrawl.files import checksum_of_ends, file_name, locked, published
 
 LEDGER_VERSION = 1
 _VERSION, _INPUTS = "#version", "#inputs"
@@ -16,6 +17,7 @@ class Results:
 
     def __init__(self, folder: Path, command: str) -> None:
         self._folder, self._ledger = folder, folder / ".metatrawl" / f"strains-{command}.tsv"
+        self._scratch = self._ledger.with_suffix(".new")
 
     def hold(self, inputs: str) -> bool:
         """Whether the files were all written from these inputs, and are still as they were."""
@@ -32,6 +34,7 @@ class Results:
                     f"{self._folder / min(taken)} is not as MetaTrawl wrote it, and would be replaced. "
                     "Move it away, or give another --output-dir."
                 )
+            shutil.rmtree(self._scratch, ignore_errors=True)
             for name in ours:
                 (self._folder / name).unlink()
             with published(self._ledger) as partial:
@@ -41,9 +44,12 @@ class Results:
 
     @contextmanager
     def file(self, name: str) -> Iterator[Path]:
-        with published(self._folder / name) as partial:
+        """Entered in the ledger before it appears, so that a kill leaves no file that seems to be the user's."""
+        with published(whole := self._scratch / file_name(name)) as partial:
             yield partial
-            self._enter(name, _mark(partial))
+        self._enter(name, _mark(whole))
+        (self._folder / name).parent.mkdir(exist_ok=True)
+        whole.replace(self._folder / name)
 
     def _entries(self) -> dict[str, str]:
         if not self._ledger.exists():

@@ -19,6 +19,7 @@ _NUMBER = re.compile(r"[\d.]+(e[-+]?\d+)?", re.IGNORECASE)
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _GRAPHML_TYPES = {pl.String: "string", pl.Boolean: "boolean", pl.Float64: "double", pl.Int32: "int", pl.Int64: "int"}
 _EDGE_COLUMNS = ("popani", "differences", "positions", "fraction_compared")
+_DECIMALS = 6
 _CELLS_PER_FRAME = 2_000_000
 
 
@@ -40,7 +41,7 @@ def write_table(path: Path, kind: TableFormat, frames: Iterable[pl.DataFrame], t
     else:
         with path.open("wb") as file:
             file.write(",".join(first.columns).encode() + b"\n")
-            _write_rows(file, frames, list(texts))
+            _write_rows(file, (f.with_columns(pl.col(pl.Float64).round(_DECIMALS)) for f in frames), list(texts))
 
 
 def _write_rows(file: BinaryIO, frames: Iterable[pl.DataFrame], texts: list[str]) -> None:
@@ -49,7 +50,7 @@ def _write_rows(file: BinaryIO, frames: Iterable[pl.DataFrame], texts: list[str]
     quoting: Literal["non_numeric", "necessary"] = "non_numeric" if any(map(_NUMBER.fullmatch, texts)) else "necessary"
     for frame in frames:
         shown = frame.with_columns(pl.col(pl.String).replace(guarded)) if guarded else frame
-        shown.write_csv(file, include_header=False, float_precision=6, quote_style=quoting)
+        shown.write_csv(file, include_header=False, quote_style=quoting)
 
 
 def write_distances(path: Path, strains: GenomeStrains) -> None:
@@ -59,7 +60,7 @@ def write_distances(path: Path, strains: GenomeStrains) -> None:
 
     def frames() -> Iterator[pl.DataFrame]:
         for start in range(0, len(names), step):
-            block = 100 * strains.distances(slice(start, start + step), strains.least_positions)
+            block = (100 * strains.distances(slice(start, start + step), strains.least_positions)).round(_DECIMALS)
             np.fill_diagonal(block[:, start:], 0)
             cells = pl.Series(block.ravel(), nan_to_null=True).reshape(block.shape).arr.to_struct().struct.unnest()
             yield cells.insert_column(0, pl.Series("sample_id", names[start : start + step]))

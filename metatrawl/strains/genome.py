@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from metatrawl.strains.clusters import Labels, cluster, numbered
-from metatrawl.strains.mixtures import doubt_mixed_pairs, find_mixed
+from metatrawl.strains.mixtures import Alleles, Mixtures
 from metatrawl.strains.settings import CLUSTER_THRESHOLDS, StrainSettings
 from metatrawl.strains.verdicts import SAME, VERDICTS, Flags, PairCounts, Verdicts, count_interval, judge
 
@@ -56,14 +56,14 @@ class GenomeStrains:
     """(samples, samples): indices into VERDICTS; `insufficient` on the diagonal."""
     mixed: Flags
     polymorphic_per_mb: NDArray[np.float64]
-    """Positions with several alleles; NaN if unknown."""
+    """Positions with several alleles; NaN if none is covered."""
 
     @classmethod
-    def call(cls, counts: PairCounts, alleles: NDArray[np.int64], settings: StrainSettings) -> Self:
+    def call(cls, counts: PairCounts, alleles: Alleles, settings: StrainSettings) -> Self:
         verdicts = judge(counts, settings.threshold_of(counts.genome), settings.min_fraction)
-        mixed = find_mixed(counts, verdicts, alleles, settings)
-        doubt_mixed_pairs(counts, verdicts, mixed, settings)
-        return cls(counts, settings, verdicts, mixed, _ratio(alleles[:, 0] * 1e6, alleles[:, 1]))
+        mixtures = Mixtures(counts, alleles, settings)
+        mixtures.doubt(verdicts, mixed := mixtures.find(verdicts))
+        return cls(counts, settings, verdicts, mixed, _ratio(alleles.polymorphic * 1e6, alleles.covered))
 
     @property
     def genome(self) -> str:

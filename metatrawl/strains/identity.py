@@ -1,9 +1,9 @@
 """Samples that are not whose their labels say: duplicates and swaps."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 import polars as pl
@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 from metatrawl.strains.people import Codes, People
 from metatrawl.strains.sharing import Tally
 
-_LEAST_SPECIES = 3
+Pair = tuple[int, int]
+
+_LEAST_SPECIES, _LEAST_FAMILY_STRAINS = 3, 2
 _ONE_PERSON, _ONE_SPECIMEN = 0.75, 0.9
 """The least sharing rates of two samples of one person, and of one specimen."""
-_CLEARLY_CLOSER = 0.4
+_CLEARLY_CLOSER, _ESTRANGED = 0.4, 0.25
 _ALIKE = 0.03
 """The Bray-Curtis distance between the species' shares of the coverage, in two libraries of one specimen."""
 
@@ -33,23 +35,105 @@ class Identities:
         self._tally, self._people = tally, people
         self._shares = _shares(people, coverage)
         profiled = np.flatnonzero(self._shares.any(axis=1))
-        usual = np.median(self._distance(profiled[1:], profiled[:-1])) if len(profiled) > 1 else 0
+        usual = np.quantile(self._distance(profiled[1:], profiled[:-1]), 0.75) if len(profiled) > 1 else 0
         # Where all samples have much the same species, likeness says nothing.
         self._alike = min(_ALIKE, usual / 10)
-        self._matches = [self._sharing(sample, _ONE_PERSON) for sample in range(len(people.samples))]
+        self._samples = np.flatnonzero(~people.control).tolist()
 
     def findings(self) -> list[Finding]:
-        swaps = list(self._swaps())
         subject, group = self._people.subject.copy(), self._people.group.copy()
+        swaps = list(self._best_swaps(self._swaps_of_subjects(), subject, "subjects"))
+        settled = {group[sample] for swap in swaps for sample in (swap.first, swap.second)}
+        swaps += self._best_swaps((p for p in self._swaps_of_groups() if group[p[0]] not in settled), group, "groups")
         for swap, labels in product(swaps, (subject, group)):
             labels[[swap.first, swap.second]] = labels[[swap.second, swap.first]]
         return [*self._duplicates(subject, group), *swaps]
 
+    def _duplicates(self, subject: Codes, group: Codes) -> Iterator[Finding]:
+        """Each sample with its closest earlier twin, by the labels as they are once swaps are undone."""
+        people, strangers, copies = self._people, dict[frozenset, tuple](), set()
+        for sample in self._samples:
+            twins = self._sharing(sample, _ONE_SPECIMEN)
+            twins = twins[twins < sample]
+            distances = self._distance(sample, twins)
+            if distances.min(initial=1) < self._alike:
+                copies.add(frozenset(subject[[sample, twin := int(twins[distances.argmin()])]]))
+                yield Finding("duplicate", twin, sample, "They have the same strains, in the same proportions.")
+                continue
+            unrelated = (group[twins] != group[sample]) & (subject[twins] != subject[sample])
+            if people.has_subject[sample] and (unrelated := unrelated & people.has_subject[twins]).any():
+                twin = int(twins[unrelated][distances[unrelated].argmin()])
+                subjects, found = frozenset(subject[[sample, twin]]), (distances[unrelated].min(), twin, sample)
+                strangers[subjects] = min(strangers.get(subjects, found), found)
+        for subjects, (_, *pair) in strangers.items():
+            # A sample that was only contaminated by the other has species of its own.
+            most = self._tally.comparable[pair].max()
+            if subjects not in copies and self._tally.shared[pair[0], pair[1]] >= _ONE_PERSON * most:
+                names = " and ".join(people.subject_names.gather(pair))
+                yield Finding(
+                    "duplicate", pair[0], pair[1], f"They have one person's strains, but are labelled {names}."
+                )
+
+    def _swaps_of_subjects(self) -> Iterator[Pair]:
+        """A sample that is unlike its subject's others, with each sample of someone else that would fit there."""
+        people = self._people
+        for stray in self._samples:
+            mates = self._mates(stray, people.subject)
+            if not (fit := self._rate(stray, mates)) <= 1 - _CLEARLY_CLOSER:
+                continue
+            matches = {match for mate in mates for match in self._sharing(mate, _ONE_PERSON).tolist()}
+            for other in sorted(matches - {stray, *mates, *self._sharing(stray, _ONE_PERSON)}):
+                if (better := self._rate(other, mates)) - fit < _CLEARLY_CLOSER or not people.has_subject[other]:
+                    continue
+                if np.isnan(own := self._rate(other, its_mates := self._mates(other, people.subject))):
+                    # With nothing to confirm it, the other may be a relative of the subject, or a copy of a sample.
+                    copy = (self._distance(other, mates) < self._alike).any()
+                    confirmed = fit <= _ESTRANGED and not (copy or people.related(stray, other))
+                else:
+                    confirmed = min(better, self._rate(stray, its_mates)) - own >= _CLEARLY_CLOSER
+                if confirmed:
+                    yield stray, other
+
+    def _swaps_of_groups(self) -> Iterator[Pair]:
+        """Samples that share nothing with their own groups but several strains with each other's, if that is rare."""
+        group = self._people.group
+        rates = np.array([self._rate(sample, self._mates(sample, group)) for sample in self._samples])
+        if np.count_nonzero(rates > 0) <= np.count_nonzero(rates == 0):
+            return
+        strays = [sample for sample, rate in zip(self._samples, rates, strict=True) if rate == 0]
+        homes = {stray: set(group[self._tally.shared[stray] >= _LEAST_FAMILY_STRAINS]) for stray in strays}
+        for one, other in combinations([stray for stray in strays if homes[stray]], 2):
+            if group[one] in homes[other] and group[other] in homes[one] and not self._tally.shared[one, other]:
+                yield one, other
+
+    def _best_swaps(self, pairs: Iterable[Pair], labels: Codes, what: str) -> Iterator[Finding]:
+        """One for each two labels: with two samples each, exchanging either two would fit."""
+        candidates, names = defaultdict(set), self._people.samples
+        for pair in pairs:
+            candidates[frozenset(labels[[*pair]])].add((self._gain(*pair), min(pair), max(pair)))
+        for found in candidates.values():
+            (gain, first, second), *rest = sorted(found, reverse=True)
+            ties = (f" Exchanging {names[a]} and {names[b]} fits as well." for other, a, b in rest if other == gain)
+            yield Finding(
+                "swap", first, second, f"Their strains fit better with their {what} exchanged.{''.join(ties)}"
+            )
+
+    def _gain(self, one: int, other: int) -> tuple[int, ...]:
+        """How many more strains the two would share with their subjects, and with their groups, if exchanged."""
+        excess = self._tally.shared[one].astype(np.int64) - self._tally.shared[other]
+        return tuple(
+            int(excess[self._mates(other, labels)].sum() - excess[self._mates(one, labels)].sum())
+            for labels in (self._people.subject, self._people.group)
+        )
+
+    def _mates(self, sample: int, labels: Codes) -> Codes:
+        mates = np.flatnonzero((labels == labels[sample]) & ~self._people.control)
+        return mates[mates != sample]
+
     def _sharing(self, sample: int, rate: float) -> Codes:
         shared, comparable = self._tally.shared[sample], self._tally.comparable[sample]
         partners = np.flatnonzero(shared >= _LEAST_SPECIES)
-        control = self._people.control
-        return partners[(shared[partners] >= rate * comparable[partners]) & ~control[partners] & ~control[sample]]
+        return partners[(shared[partners] >= rate * comparable[partners]) & ~self._people.control[partners]]
 
     def _rate(self, sample: int, others: Codes) -> float:
         """With all the others together; NaN if too little is comparable."""
@@ -60,67 +144,6 @@ class Identities:
     def _distance(self, first: Codes | int, second: Codes) -> NDArray[np.float64]:
         ones, others = self._shares[first], self._shares[second]
         return np.where(ones.any(axis=-1) & others.any(axis=-1), np.abs(ones - others).sum(axis=-1) / 2, 1)
-
-    def _duplicates(self, subject: Codes, group: Codes) -> Iterator[Finding]:
-        """By the labels as they are once swaps are undone."""
-        people, closest, copies = self._people, dict[frozenset, tuple](), set()
-        for sample in range(len(subject)):
-            twins = self._sharing(sample, _ONE_SPECIMEN)
-            for twin, distance in zip(twins.tolist(), self._distance(sample, twins), strict=True):
-                if twin > sample and distance < self._alike:
-                    copies.add(frozenset(subject[[sample, twin]]))
-                    yield Finding("duplicate", sample, twin, "They have the same strains, in the same proportions.")
-                elif twin > sample and group[sample] != group[twin] and people.has_subject[[sample, twin]].all():
-                    subjects = frozenset(subject[[sample, twin]])
-                    closest[subjects] = min(closest.get(subjects, (np.inf,)), (distance, sample, twin))
-        for subjects, (_, sample, twin) in closest.items():
-            if len(subjects) == 2 and subjects not in copies and self._same_species(sample, twin):
-                names = " and ".join(people.subject_names.gather([sample, twin]))
-                yield Finding("duplicate", sample, twin, f"They have one person's strains, but are labelled {names}.")
-
-    def _same_species(self, first: int, second: int) -> bool:
-        """Not so for a sample that was only contaminated by the other, and has species of its own."""
-        return bool(self._tally.shared[first, second] >= _ONE_PERSON * self._tally.comparable[[first, second]].max())
-
-    def _swaps(self) -> Iterator[Finding]:
-        people, candidates = self._people, defaultdict(list)
-        for sample in np.flatnonzero(people.has_subject).tolist():
-            matches = self._matches[sample]
-            for subject in set(people.subject[matches[people.has_subject[matches]]]) - {people.subject[sample]}:
-                for other in np.flatnonzero(people.subject == subject).tolist():
-                    if gain := self._gain_of_swapping(sample, other):
-                        pair = min(sample, other), max(sample, other)
-                        candidates[frozenset(people.subject[[*pair]])].append((gain, pair))
-        for found in candidates.values():
-            (gain, pair), *rest = sorted(set(found), reverse=True)
-            names = people.subject_names.gather([*pair])
-            evidence = f"Their strains fit better with the subjects {names[0]} and {names[1]} exchanged."
-            for first, second in (other for other_gain, other in rest if other_gain == gain):
-                evidence += f" Exchanging {people.samples[first]} and {people.samples[second]} fits as well."
-            yield Finding("swap", *pair, evidence)
-
-    def _gain_of_swapping(self, sample: int, other: int) -> tuple[int, int] | None:
-        """The strains that they would then share with their subjects, and with their groups, less those shared now."""
-        people, pair = self._people, [sample, other]
-        own, theirs = (np.setdiff1d(np.flatnonzero(people.subject == people.subject[s]), pair) for s in pair)
-        now, then = (
-            (self._rate(sample, own), self._rate(other, theirs)),
-            (self._rate(sample, theirs), self._rate(other, own)),
-        )
-        # NaN, for a subject with no other sample, objects to nothing.
-        if other in self._matches[sample] or not then[0] - now[1] >= _CLEARLY_CLOSER:
-            return None
-        if then[1] - now[0] < _CLEARLY_CLOSER or then[0] - now[0] < _CLEARLY_CLOSER:
-            return None
-        if np.isnan(then[1]) and (self._distance(sample, theirs) < self._alike).any():
-            return None  # a copy of one of their samples
-        shared = self._tally.shared[sample].astype(np.int64) - self._tally.shared[other]
-        shared[pair] = 0
-        gains = [
-            shared[codes == codes[other]].sum() - shared[codes == codes[sample]].sum()
-            for codes in (people.subject, people.group)
-        ]
-        return int(gains[0]), int(gains[1])
 
 
 def _shares(people: People, coverage: pl.DataFrame) -> NDArray[np.float32]:

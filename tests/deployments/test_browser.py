@@ -114,7 +114,9 @@ def test_the_chain_goes_on_past_a_failed_sample_whose_name_stays_text(served, pa
     assert state["type"] == "FAILED" and "1 of 2 samples failed" in state["message"]
     assert "sound" in open_comparison(served.folder / "compares").pairs().collect().write_csv()
     steps = sorted(served.subflows(run).values(), key=lambda subflow: subflow["created"])
-    assert [step["state_type"] for step in steps] == ["FAILED", "COMPLETED", "COMPLETED"]
+    assert [step["state_type"] for step in steps] == ["FAILED", *["COMPLETED"] * 4]
+    assert "sound" in (served.folder / "strains/pairs.csv").read_text()
+    assert (served.folder / "report/index.html").exists()
     page.goto(f"{served.address}/artifacts/artifact/{served.artifacts(steps[0]['id'])['samples']['id']}")
     expect(page.get_by_text("Samples: 1 done, 0 skipped, 1 failed.")).to_be_visible()
     keep(page, "samples")

@@ -1,0 +1,108 @@
+"""Whole simulated studies and real reads: all that was planted is found, and nothing else."""
+
+import csv
+import subprocess
+import sys
+
+import families
+import polars as pl
+import pytest
+
+from metatrawl import StrainSettings, open_strains
+
+
+def found(checks, kind):
+    return [set(pair) for pair in checks.filter(check=kind).select("sample_1", "sample_2").iter_rows()]
+
+
+@pytest.mark.parametrize("seed", [2041, 2042, 2043])
+def test_all_is_found_and_nothing_invented(tmp_path, seed):
+    truth = families.simulate(tmp_path, seed)
+    strains, true = open_strains(truth.db), truth.same()
+    for genome, a, b, verdict in strains.pairs().select("genome", "sample_1", "sample_2", "verdict").iter_rows():
+        depths = [depth for name in (a, b) for (g, _), depth in truth.samples[name].depths.items() if g == genome]
+        if max(depths) < 2 * families.THIN:
+            assert verdict == "insufficient"
+        elif min(depths) > 2 * families.THIN and len(depths) < 4:  # two mixtures can hide each other's differences
+            assert verdict == ("same" if (genome, a, b) in true else "different")
+        else:
+            assert verdict != "same" or (genome, a, b) in true
+
+    checks, (source, recipient), (blank, beside) = strains.checks(), truth.contaminated, truth.control
+    assert found(checks, "swap") == [truth.swap]
+    assert found(checks, "duplicate") == [truth.duplicate]
+    assert {source, recipient} in found(checks, "neighbour")
+    for pair in found(checks, "neighbour"):  # the source's relatives have its strains, and may lie next door too
+        assert {truth.samples[name].family for name in pair - {recipient}} == {truth.samples[source].family}
+    assert {blank, beside} in found(checks, "control")
+    assert all(any((genome, *sorted(pair)) in true for genome in truth.genomes) for pair in found(checks, "control"))
+
+    clusters = strains.clusters()
+    for sample, genome, mixed in clusters.drop_nulls("strain").select("sample_id", "genome", "mixed").iter_rows():
+        assert mixed == (len(truth.samples[sample].strains(genome)) > 1)
+    pure = clusters.filter(~pl.col("mixed")).drop_nulls("strain").select("genome", "strain", "sample_id").rows()
+    matched = {(genome, strain, *truth.samples[sample].strains(genome)) for genome, strain, sample in pure}
+    assert len(matched) == len({row[:2] for row in matched}) == len({row[::2] for row in matched})
+    assert clusters.filter(sample_id=truth.mixed[0], genome=truth.mixed[1])["other_strains"].item()
+
+
+@pytest.mark.parametrize("seed", [2044])
+def test_a_clean_study_has_no_findings(tmp_path, seed):
+    assert open_strains(families.simulate(tmp_path, seed, mistakes=False).db).checks().is_empty()
+
+
+def test_families_share_more_than_strangers_and_roles_do_not(study):
+    strains = open_strains(study.db)
+    family, role = strains.sharing_by("group", "Role").iter_rows(named=True)
+    assert family["within_rate"] > 5 * family["between_rate"] and family["p_value"] < 0.001 < 0.05 < role["p_value"]
+    counted = (
+        strains.pairs()
+        .filter(pl.col("verdict") != "insufficient")
+        .group_by("sample_1", "sample_2")
+        .agg(shared=(pl.col("verdict") == "same").sum(), comparable=pl.len())
+        .with_columns(rate=pl.col("shared") / pl.col("comparable"))
+    )
+    assert strains.sharing().rows() == sorted(counted.rows())
+
+
+def test_proposed_thresholds_part_the_true_strains(study):
+    strains = open_strains(study.db)
+    calibration = strains.calibrate()
+    proposed = dict(calibration.thresholds.select("genome", "threshold").iter_rows())
+    assert all(99.95 < threshold < 100 for threshold in proposed.values()) and len(proposed) == len(study.genomes)
+    for column in ("same_subject_pairs", "unrelated_pairs"):
+        assert calibration.distributions[column].sum() == calibration.thresholds[column].sum() > 0
+    again = open_strains(study.db, settings=StrainSettings(genome_thresholds=proposed))
+    assert again.pairs(only_same=True).equals(strains.pairs(only_same=True))
+    unrepeated = open_strains(study.db, settings=StrainSettings(subject_column="sample_id")).calibrate().thresholds
+    assert unrepeated["threshold"].count() == 0 and "fewer than 5 subjects" in unrepeated["note"][0]
+
+
+def test_no_false_same_in_a_cohort_with_mixtures(tmp_path, shared, metatrawl):
+    script = shared / "workloads/make_cohort.py"
+    subprocess.run([sys.executable, "-B", script, "matrix", tmp_path, "--samples=300", "--length=100000"], check=True)
+    metatrawl("init", "--db", db := tmp_path / "p.duckdb")
+    folders = "--matrix-dir", tmp_path / "matrices", "--compare-dir", tmp_path / "c"
+    metatrawl("matrix", "sync-compare", "--db", db, *folders, "--calculate", "ani")
+    with (tmp_path / "truth.csv").open() as file:
+        truth = {row["sample_id"]: set(row["strains"].split()) for row in csv.DictReader(file)}
+    pairs = open_strains(db).pairs().filter(pl.col("popani") >= 99.999, pl.col("fraction_compared") >= 0.5)
+    outcomes = [(v, bool(truth[a] & truth[b])) for a, b, v in pairs.select("sample_1", "sample_2", "verdict").rows()]
+    assert ("same", False) not in outcomes
+    assert ("insufficient", False) in outcomes, "popANI alone would have been wrong"
+    assert outcomes.count(("same", True)) > 5 * outcomes.count(("insufficient", True))
+
+
+def test_one_infant_keeps_its_strain(tmp_path, shared, metatrawl):
+    data, db = shared / "data/infant204", ("--db", tmp_path / "p.duckdb")
+    (tmp_path / "bams.csv").write_text("sample_id,bam\n" + "".join(f"{b.stem},{b}\n" for b in data.glob("*.bam")))
+    metatrawl("samples", "add-bam", *db, "--input-file", tmp_path / "bams.csv")
+    reference = "--reference-genome", data / "reference.fa", "--reference-stb", data / "reference.stb"
+    metatrawl("sync-profile", *db, *reference)
+    metatrawl("matrix", "sync-build", *db, "--matrix-dir", tmp_path / "m")
+    metatrawl("matrix", "sync-compare", *db, "--compare-dir", tmp_path / "c")
+    metatrawl("strains", "call", *db, "--compare-dir", tmp_path / "c", "--output-dir", tmp_path / "out")
+    pairs = pl.read_csv(tmp_path / "out/pairs.csv")
+    assert pairs["verdict"].to_list() == ["same"] * 3
+    assert pairs["popani_low"].max() < 99.999, "27 kb cannot prove the threshold, and the interval says so"
+    assert pl.read_csv(tmp_path / "out/clusters.csv").select("strain", "mixed").rows() == [(1, False)] * 3
