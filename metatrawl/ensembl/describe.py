@@ -72,17 +72,19 @@ def _describe_database(folder: DatabaseFolder, entries: Sequence[Entry], answer:
             folder.drop_species(entry.species_id)
         else:
             folder.write_species(entry.species_id, entry.species)
-            _warn(entry, entry.species)
+            _warn(entry, entry.species, meta)
     if any(entry.species for entry in entries):
         folder.write_versions()
 
 
-def _warn(entry: Entry, species: Species) -> None:
+def _warn(entry: Entry, species: Species, meta: Meta) -> None:
     causes = [f"{gap} for species_id={entry.species_id}" for field, gap in species.gaps.items() if field in FILE_FIELDS]
     causes += [
         f"{field} is {value} in Ensembl, which replaces the table's {entry.row[field]}"
         for field, value in species.fields.items()
         if entry.row[field].upper() not in ("", UNKNOWN, value.upper())
     ]
+    if meta.is_collection and not entry.row["species_id"]:
+        causes.append(f"line {entry.row.line} has no species_id, so species 1 of the collection is taken")
     for cause in causes:
         event(logging.WARNING, dbname=entry.dbname, step="ensembl", status="warning", cause=cause)

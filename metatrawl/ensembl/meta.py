@@ -70,6 +70,10 @@ class Meta:
             if line := " ".join(value.split()):
                 values.setdefault(key.rstrip().lower(), set()).add(line)
 
+    @property
+    def is_collection(self) -> bool:
+        return len(self._values) > 1
+
     def species(self, species_id: int) -> Species:
         if species_id not in self._values:
             existing = f"species_id {_ranges(self._values)}" if self._values else "no species"

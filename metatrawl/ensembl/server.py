@@ -83,7 +83,7 @@ class Server:
         shown = difflib.get_close_matches(dbname.lower(), cores[near : near + 2 * _NEIGHBOURS], _SHOWN_DATABASES, 0)
         more = f" and {len(cores) - len(shown):,} more" if len(cores) > len(shown) else ""
         existing = f"It has {', '.join(shown)}{more}" if shown else "It shows this user no database"
-        return f"Database '{dbname}' does not exist on {self._login.server}, or is hidden from this user. {existing}."
+        return f"Database {dbname!r} does not exist on {self._login.server}, or is hidden from this user. {existing}."
 
     def _ask(self, sql: str, tries: int = 2) -> Sequence[Any]:
         """A refused query raises PyMySQL's error. A connection that is lost is opened again."""

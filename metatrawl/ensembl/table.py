@@ -56,7 +56,7 @@ def _entry(row: Row) -> Entry:
     if row.fault:
         return Entry(row, None, row.fault)
     if not (number := _SPECIES_ID.fullmatch(row["species_id"] or "1")):
-        return Entry(row, None, f"species_id is '{row['species_id']}', but must be a whole number")
+        return Entry(row, None, f"species_id is {row['species_id']!r}, but must be a whole number")
     return Entry(row, int(number[1]))
 
 

@@ -139,6 +139,12 @@ def test_the_users_columns_are_kept_as_typed(look_up, tmp_path, caplog):
     assert "taxon_id is 9606 in Ensembl, which replaces the table's 1" in caplog.text
 
 
+def test_a_collection_without_a_species_id_gets_a_warning(look_up, caplog):
+    assert column(look_up(f"dbname\n{MOUSE}\n{COLLECTION}"), "species_id") == ["1", "1"]
+    [warning] = caplog.messages
+    assert "line 3 has no species_id" in warning
+
+
 def test_another_steps_versions_are_kept(look_up, tmp_path):
     (versions := tmp_path / "out" / MOUSE / "versions.yml").parent.mkdir(parents=True)
     versions.write_text('"DB_METADATA":\n    python: 2.7.0\n"BUSCO":\n    busco: 5.8.0')

@@ -11,7 +11,7 @@ from made_reads import fastq, random_dna
 from mysql_server import USER
 from standin import StandIn
 
-from metatrawl import open_database
+from metatrawl import open_comparison, open_database
 from metatrawl.project.catalog import Project, remember
 from metatrawl.project.names import genome_names
 from metatrawl.tasks.ensembl import Destination
@@ -50,6 +50,10 @@ def test_the_documented_commands_screen_reads_and_queries_name_the_genomes(serve
     for query in database.sample("SRR000001").genome_stats(), database.genome(TWO).sylph_abundance():
         assert query.collect().select("genome", "taxon_id", "name").rows() == named
     assert database.sample("SRR000001").genome_stats().collect()["breadth"][0] > 0.95
+    for step in ("sync-build", "--matrix-dir=matrices"), ("sync-compare", "--compare-dir=compares"):
+        metatrawl("matrix", *step, "--db=study.duckdb", cwd=tmp_path)
+    compared = open_comparison(tmp_path / "compares").genomes().collect()
+    assert compared.select("genome", "taxon_id", "name").rows() == named
 
 
 def test_a_genome_that_cannot_be_had_fails_its_row_alone_and_is_tried_again(ncbi, look_up, tmp_path):
