@@ -1,6 +1,6 @@
 """Matrices and comparisons, side by side with upstream. Every row of every result is checked to be the same.
 
-python benchmarks/cohort.py WORK [--parts five all ani limit genomes large] [--length BASES] ...
+python benchmarks/cohort.py WORK [--parts five api all ani limit genomes large] [--length BASES] ...
 """
 
 import argparse
@@ -21,6 +21,7 @@ import polars as pl
 import pyarrow as pa
 from harness import Bench, header, row, size_on_disk
 
+from metatrawl import open_comparison
 from metatrawl.compare.arrays import aligned_words, load_samples
 from metatrawl.compare.counting import count_common
 from metatrawl.compare.database import read_state
@@ -95,13 +96,22 @@ def compile_kernels(bench: Bench):
             sides.us(*comparing(calculate, calculate, matrices))
 
 
-def from_bundles(sides: Sides, samples: int):
+def add_bundles(sides: Sides, samples: int) -> Path:
     workload = cohort(sides.bench, "bundles", samples, sides.bench.args.length)
-    cache = workload / "cache"
     header(f"{samples} samples", "Ours", "Upstream", "Ratio")
     sides.both("`init`", "init")
     manifest = ("--manifest", workload / "manifest.csv", "--add-runs", "--allow-incompatible-profiles")
     sides.both("`profiles add`", "profiles", "add", *manifest)
+    return workload
+
+
+def python_api(sides: Sides, samples: int):
+    add_bundles(sides, samples)
+    importing.compare_reads(sides.bench, sides.ours / "p.duckdb", sides.theirs / "p.duckdb")
+
+
+def from_bundles(sides: Sides, samples: int):
+    cache = add_bundles(sides, samples) / "cache"
     build = ("matrix", "sync-build", "--matrix-dir", "m", "--bed-dir", cache / "beds", "--stb-dir", cache / "stb")
     build += ("--gene-range-dir", cache / "gene_ranges")
     sides.both("`matrix sync-build`", *build)
@@ -111,8 +121,6 @@ def from_bundles(sides: Sides, samples: int):
     sides.require_same("all")
     sides.both("`matrix sync-build`, nothing to do", *build)
     sides.both("`sync-compare`, nothing to do", *comparing("all", "all"), "--backend", "numpy")
-    if sides.bench.args.reads:
-        importing.compare_reads(sides.bench, sides.ours / "p.duckdb", sides.theirs / "p.duckdb")
 
 
 def add_rows(db: Path, workload: Path, names: dict[str, int]):
@@ -214,23 +222,21 @@ def popcount_limit(sides: Sides):
 
 
 def write_many_genomes(folder: Path, genomes: int, samples: int = 4, length: int = 5000):
+    """manifest.csv lists so many samples, and more.csv one more."""
     rng, names = np.random.default_rng(0), pl.Series([f"GCF_{n:09d}.1" for n in range(genomes)])
     bases, genome = rng.integers(0, 4, genomes * length), names.gather(np.arange(genomes).repeat(length))
-    lines = ["run_id,profile_file,genome_stats_file,sylph_abundance_file"]
-    pl.DataFrame({"genome": names, "coverage": 10.0, "breadth": 1.0, "ber": 1.0}).write_parquet(
-        folder / "stats.parquet"
-    )
-    pl.DataFrame({"genome": names, "accession": names, "abundance": 100 / genomes}).write_csv(folder / "sylph.csv")
-    for sample in range(samples):
-        own = (bases + (rng.random(len(bases)) < 0.01)) & 3
+    stats, sylph, lines = folder / "stats.parquet", folder / "sylph.csv", []
+    pl.DataFrame({"genome": names, "coverage": 10.0, "breadth": 1.0, "ber": 1.0}).write_parquet(stats)
+    pl.DataFrame({"genome": names, "accession": names, "abundance": 100 / genomes}).write_csv(sylph)
+    for sample in range(samples + 1):
+        own, profile = (bases + (rng.random(len(bases)) < 0.01)) & 3, folder / f"{sample}.parquet"
         columns = {"chrom": genome + "c", "genome": genome, "gene": "NA"}
         columns["pos"] = np.tile(np.arange(1, length + 1, dtype=np.int32), genomes)
         columns |= {base: (own == code) * np.int32(10) for code, base in enumerate("ACGT")}
-        pl.DataFrame(columns | {"ref_base_bitmask": (1 << bases).astype(np.uint8)}).write_parquet(
-            folder / f"{sample}.parquet"
-        )
-        lines.append(f"S{sample},{folder / f'{sample}.parquet'},{folder / 'stats.parquet'},{folder / 'sylph.csv'}")
-    (folder / "manifest.csv").write_text("\n".join(lines))
+        pl.DataFrame(columns | {"ref_base_bitmask": (1 << bases).astype(np.uint8)}).write_parquet(profile)
+        lines.append(f"S{sample},{profile},{stats},{sylph}")
+    for name, listed in (("manifest.csv", lines[:-1]), ("more.csv", lines[-1:])):
+        (folder / name).write_text("\n".join(["run_id,profile_file,genome_stats_file,sylph_abundance_file", *listed]))
     (folder / "all.bed").write_text("".join(f"{name}c\t0\t{length}\n" for name in names))
     (folder / "all.stb").write_text("".join(f"{name}c\t{name}\n" for name in names))
     (folder / "genes.tsv").write_text("".join(f"{name}c_1\t{name}c\t10\t900\n" for name in names))
@@ -240,30 +246,36 @@ def many_genomes(sides: Sides, genomes: int, with_upstream: bool):
     folder = sides.ours.parent
     write_many_genomes(folder, genomes)
     run = sides.both if with_upstream else lambda title, *arguments: row(title, sides.us(*arguments), "", "")
+    build = ("matrix", "sync-build", "--matrix-dir", "m", "--bed-file", folder / "all.bed")
+    build += ("--stb-file", folder / "all.stb", "--gene-range-table", folder / "genes.tsv")
+
+    def sync(note: str, manifest: str | None):
+        if manifest:
+            consent = ("--add-runs", "--allow-incompatible-profiles")
+            run(f"`profiles add`{note}", "profiles", "add", "--manifest", folder / manifest, *consent)
+        run(f"`matrix sync-build`{note}", *build)
+        run(f"`sync-compare --calculate all`{note}", *comparing("all", "all"), "--backend", "numpy")
+        if manifest and with_upstream:
+            sides.require_same("all")
+
     header(f"{genomes} genomes of 5 kb, 4 samples each", "Ours", "Upstream", "Ratio")
     run("`init`", "init")
-    run(
-        "`profiles add`",
-        "profiles",
-        "add",
-        "--manifest",
-        folder / "manifest.csv",
-        "--add-runs",
-        "--allow-incompatible-profiles",
-    )
-    files = (
-        "--bed-file",
-        folder / "all.bed",
-        "--stb-file",
-        folder / "all.stb",
-        "--gene-range-table",
-        folder / "genes.tsv",
-    )
-    for note in ("", ", nothing to do"):
-        run(f"`matrix sync-build`{note}", "matrix", "sync-build", "--matrix-dir", "m", *files)
-        run(f"`sync-compare --calculate all`{note}", *comparing("all", "all"), "--backend", "numpy")
-    if with_upstream:
-        sides.require_same("all")
+    sync("", "manifest.csv")
+    sync(", nothing to do", None)
+    sync(", one more sample", "more.csv")
+    run("`status`", "status")
+    if not with_upstream:
+        require_differences(sides.ours / "all", folder, genomes)
+
+
+def require_differences(comparisons: Path, folder: Path, genomes: int):
+    """In each genome, the first and the added sample differ where their bundles do."""
+    first, added = (pl.read_parquet(folder / f"{n}.parquet", columns=["genome", *"ACGT"]) for n in (0, 4))
+    differs = pl.any_horizontal(pl.col(base) != added[base] for base in "ACGT")
+    expected = dict(first.select("genome", n=differs).group_by("genome").sum().iter_rows())
+    found = dict(open_comparison(comparisons).pairs("S0", "S4").collect()["genome", "popani_differences"].iter_rows())
+    if found != expected or len(found) != genomes:
+        sys.exit(f"{comparisons}: the differences are not those of the bundles")
 
 
 def kill_midway(sides: Sides, arguments) -> tuple[float, int]:
@@ -323,6 +335,7 @@ def require_right_rows(output: Path, source: Path, samples: int):
 def main():
     parts = {
         "five": [lambda sides: from_bundles(sides, 5)],
+        "api": [lambda sides: python_api(sides, 5), lambda sides: python_api(sides, bench.args.api_samples)],
         "all": [lambda sides: from_bundles(sides, bench.args.samples)],
         "ani": [ani_alone],
         "limit": [popcount_limit],
@@ -334,12 +347,12 @@ def main():
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
-    parser.add_argument("--length", type=int, help="use only so much of the genome in five, all, ani and limit")
+    parser.add_argument("--length", type=int, help="use only so much of the genome in five, api, all, ani and limit")
     parser.add_argument("--samples", type=int, default=200, help="of the part all")
-    parser.add_argument("--reads", action="store_true", help="also time the Python API in five and all")
+    parser.add_argument("--api-samples", type=int, default=40, help="of the part api, which also runs with 5")
     parser.add_argument("--ani-samples", type=int, default=1000, help="of the parts ani and limit")
     parser.add_argument("--genomes", type=int, default=2000)
-    parser.add_argument("--upstream-genomes", type=int, default=50, help="the genomes run side by side")
+    parser.add_argument("--upstream-genomes", type=int, default=200, help="the genomes run side by side")
     parser.add_argument("--large-samples", type=int, default=10_000)
     parser.add_argument("--large-length", type=int, default=200_000)
     bench = Bench(parser)

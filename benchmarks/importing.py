@@ -28,10 +28,10 @@ def report(title, ours, theirs):
 
 
 def require_same(title, ours: Path, theirs: Path):
-    """Types, and the rows in any order, by sums of their hashes, which need no memory."""
+    """Upstream's columns: their types, and the rows in any order, by sums of their hashes, which need no memory."""
 
     def summary(path):
-        frame = pl.scan_parquet(path)
+        frame = pl.scan_parquet(path).select(*pl.read_parquet_schema(theirs))
         hashes = pl.struct(pl.all()).hash()
         sums = frame.select(pl.len(), low=(hashes % 2**32).sum(), high=(hashes // 2**32).sum())
         return frame.collect_schema(), sums.collect(engine="streaming").row(0)
