@@ -26,7 +26,6 @@ _SUMMARY = pl.Schema(SUMMARY | dict.fromkeys(("length", "min_cov", "step"), pl.I
 _COMPARED = pl.Schema(
     dict.fromkeys(("genome", "place", "sample", "strain", "partners"), pl.Int64) | {"mixed": pl.Boolean}
 )
-_LAYOUT = {"tile_side": TILE_SIDE, "overview_side": OVERVIEW_SIDE, "samples_per_file": SAMPLES_PER_FILE}
 
 
 def write_contents(
@@ -55,10 +54,13 @@ def write_contents(
         "colour_by": own_name(strains.people, settings.strains.group_column),
         "levels": settings.view.levels,
         "bin_edges": BIN_EDGES,
+        "tile_side": TILE_SIDE,
+        "overview_side": OVERVIEW_SIDE,
+        "samples_per_file": SAMPLES_PER_FILE,
         "methods": methods(samples.made_with, _matrix_filters(project, strains), genomes, sharing, settings),
         "versions": versions(),
     }
-    files.write("study", study | _LAYOUT | _sharing_tables(sharing))
+    files.write("study", study | _sharing_tables(sharing))
     return {"made_at": made_at, "findings": found, "shown": list(written), "skipped": skipped}
 
 

@@ -1,4 +1,4 @@
-"""The specification's tutorial and ours, as written, on real reads from a stand-in for the archives; and the demo."""
+"""The specification's tutorial and ours, as written, on real reads from a stand-in for the archives."""
 
 import re
 import shlex
@@ -9,8 +9,6 @@ from pathlib import Path
 import duckdb
 import hmp
 import pytest
-
-from metatrawl.demo.community import shared_strains
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -66,6 +64,7 @@ def test_our_tutorial(metatrawl, archive, sylph_db, tmp_path):
     for arguments in commands(text, sylph_db):
         metatrawl(*arguments, cwd=tmp_path)
     assert_different_strains(tmp_path)
+    assert (tmp_path / "report" / "index.html").exists()
     code = "".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)).replace("/path/to/gtdb.syldb", str(sylph_db))
     code += "assert (len(pairs), len(same_strain), len(genomes), report.requested) == (1, 0, 1, 0)"
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
@@ -82,20 +81,3 @@ def test_breadth_keeps_out_the_thin_samples_with_a_fixed_reference(metatrawl, ar
     ):
         metatrawl(*command.split(), cwd=tmp_path, env={"METATRAWL_DB": "project.duckdb"})
     assert_different_strains(tmp_path)
-
-
-def test_the_demo_finds_the_truth_and_can_run_again(metatrawl, archive, tmp_path):
-    (tmp_path / "notes.txt").write_text("mine")
-    first = metatrawl("demo", tmp_path)
-    rows = [tuple(line.split("\t")[:3]) for line in first.stdout.splitlines() if line.startswith("species_")]
-    assert sorted(rows) == sorted(shared_strains()) and first.stdout.startswith("3 of 22 compared pairs")
-    assert {file.stem for file in (tmp_path / "matrices").glob("*.h5")} == {"species_a", "species_b", "species_c"}
-    again = metatrawl("demo", tmp_path)
-    assert again.stdout == first.stdout and "step=alignment" not in again.stderr
-    assert (tmp_path / "notes.txt").read_text() == "mine" and not archive.requests
-
-
-def test_the_demo_refuses_a_folder_with_a_project_of_the_users(metatrawl, tmp_path):
-    (tmp_path / "metatrawl.duckdb").write_text("mine")
-    assert "is not the demo's" in metatrawl("demo", tmp_path, code=1).stderr
-    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("metatrawl.duckdb", "mine")]

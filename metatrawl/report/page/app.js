@@ -39,7 +39,7 @@ function firstColumn() {
 }
 
 async function loadStudy() {
-  Object.assign(study, ...(await Promise.all(["summary", "study"].map(runScript))));
+  Object.assign(study, ...(await Promise.all(["summary", "study"].map((name) => load(name)))));
   for (const name of TABLES) study[name] = rowsOf(study[name]);
   study.metadata.forEach((column, index) => (column.index = index));
   study.rows = new Map(study.samples.map((sample) => [sample.name, sample.index]));
@@ -68,8 +68,4 @@ async function start() {
   await showPage();
 }
 
-addEventListener("unhandledrejection", ({ reason }) => {
-  byId("page").prepend(el("p.notice", { role: "alert" }, reason.message));
-  scrollTo(0, 0);
-});
 start();

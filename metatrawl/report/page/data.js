@@ -25,10 +25,16 @@ function runScript(name) {
       script.remove();
       const value = arrived.get(name);
       if (arrived.delete(name)) resolve(value);
-      else reject(new Error(`${name}.js is missing or damaged. Reload if the report was written again; if it was moved, move its whole folder.`));
+      else reject(new Error(`${name}.js did not load`));
     };
     document.head.append(script);
   });
+}
+
+function showFailure(name) {
+  const text = `${name}.js is missing or damaged. Reload if the report was written again; if it was moved, move its whole folder.`;
+  byId("page").prepend(el("p.notice", { role: "alert" }, text));
+  scrollTo(0, 0);
 }
 
 /** A file's content after `prepare`. The most recently used stay in memory. */
@@ -37,7 +43,7 @@ function load(name, prepare) {
   kept.delete(name);
   kept.set(name, loading);
   if (kept.size > KEPT_FILES) kept.delete(kept.keys().next().value);
-  loading.catch(() => kept.delete(name));
+  loading.catch(() => kept.delete(name) && showFailure(name));
   return loading;
 }
 

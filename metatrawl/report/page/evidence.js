@@ -15,7 +15,7 @@ const ruleOf = (genome) => `a popANI of at least ${genome.threshold}% over at le
 
 function reasonFor(pair, genome) {
   if (!pair.positions) return "No position is covered in both samples, so nothing can be said.";
-  const found = `${counted(pair.differences, "difference")} in ${counted(pair.positions, "position")}, which are ${percent(pair.positions / genome.length)} of the genome.`;
+  const found = `${counted(pair.differences, "difference")} in ${counted(pair.positions, "position")}, which are ${Math.floor((1000 * pair.positions) / genome.length) / 10}% of the genome.`;
   const open = pair.verdict === "insufficient" ? " That does not settle whether the strains are the same or different." : "";
   return `${found}${open} The same strain needs ${ruleOf(genome)}.`;
 }

@@ -110,6 +110,7 @@ class Heatmap {
     this.note.textContent = cells.step > 1 ? ` One sample in ${cells.step} is drawn until you zoom to ${study.overview_side} or fewer.` : "";
     const strip = study.column ? [colourStrip(genome, cells)] : [];
     await draw(plot, [pairCells(genome, cells), this.tree, ...strip, ...this.keys], this.layout(across, down, rows, columns));
+    plot.dataset.step = cells.step;
     if (this.listening || !plot.on) return;
     this.listening = true;
     plot.on("plotly_relayout", (changed) => {

@@ -19,7 +19,7 @@ function strainLayout(members) {
     return { radius: 0.55 * Math.sqrt(count), points };
   }
   const radius = count > 1 ? 0.5 / Math.sin(Math.PI / count) : 0;
-  const points = members.map((member, i) => ({ member, ...polar(radius, (2 * Math.PI * i) / count) }));
+  const points = members.map((member, i) => ({ member, ...polar(radius, (2 * Math.PI * (i + (count % 4 ? 0 : 0.5))) / count) }));
   return { radius, points: points.map((point) => ({ ...point, above: point.y > 0 })) };
 }
 

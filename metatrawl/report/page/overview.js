@@ -88,7 +88,7 @@ function methodsPage() {
   return {
     parts: [
       heading("Methods", "The settings and versions behind this report, ready to adapt for a paper."),
-      card("Methods", null, el("p.prose", study.methods)),
+      card("What was done", null, el("p.prose", study.methods)),
       el("div.columns", card("Sources", null, facts(sources)), card("Versions that wrote this report", null, facts(Object.entries(study.versions)))),
     ],
   };

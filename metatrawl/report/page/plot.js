@@ -16,7 +16,7 @@ const PLOT_CONFIG = {
 };
 
 const plain = (text) => shortened(text).replace(/[&<>$%]/g, (character) => `&#${character.charCodeAt(0)};`);
-const axis = (title, more) => ({ title: { text: title, standoff: 8, font: { size: 13 } }, gridcolor: RULE, zeroline: false, automargin: true, ...more });
+const axis = (title, more) => ({ title: { text: title, standoff: 8, font: { size: 13 } }, gridcolor: RULE, zeroline: false, ticklabelstandoff: 4, automargin: true, ...more });
 const hiddenAxis = (more) => ({ visible: false, ...more });
 
 /** ANI on a logarithmic scale of its distance from 100%, on which 99.9, 99.99 and 99.999 are evenly spaced. */

@@ -17,7 +17,7 @@ const evidenceColumn = () => ({
 const barLayout = (ticktext, pixels, xaxis) => ({
   height: Math.max(280, 100 + pixels * ticktext.length),
   xaxis,
-  yaxis: axis("", { tickvals: range(0, ticktext.length), ticktext, autorange: "reversed", fixedrange: true, showgrid: false, ticklabelstandoff: 6 }),
+  yaxis: axis("", { tickvals: range(0, ticktext.length), ticktext, autorange: "reversed", fixedrange: true, showgrid: false }),
   bargap: 0.35,
   legend: { orientation: "h", traceorder: "normal", x: 0, y: 1.02, yanchor: "bottom" },
 });

@@ -1,0 +1,75 @@
+"""Using a report as a reader does."""
+
+from playwright.sync_api import expect
+
+MARKUP = "</script><img src=x>"
+FAILED = "../</script>"
+NOTES = ("=1+1", "<b>bold</b>", "007", "&amp; $x$ %{y}", "<a href=x>a</a>")
+
+expect.set_options(timeout=60_000)
+
+
+class ReportPage:
+    def __init__(self, page):
+        self.page, self.faults, self.requests = page, [], []
+        page.set_default_timeout(60_000)
+        page.on("pageerror", self.faults.append)
+        page.on("console", lambda message: message.type == "error" and self.faults.append(message.text))
+        page.on("request", self._asked)
+
+    def __getattr__(self, name):
+        return getattr(self.page, name)
+
+    def _asked(self, request):
+        self.requests.append(request.url.rpartition("/")[2])
+        if not request.url.startswith(("file:", "data:", "blob:")):
+            self.faults.append(request.url)
+
+    def open(self, file, place="overview"):
+        self.goto(f"{file.resolve().as_uri()}#{place}")
+        self.wait_for_selector("main[aria-busy=false]")
+
+    def after(self, act):
+        """Do what shows another page, and wait until that is drawn."""
+        heading = self.locator("h1").element_handle()
+        act()
+        self.wait_for_function("(old) => !old.isConnected", arg=heading)
+        self.wait_for_selector("main[aria-busy=false]")
+
+    def go(self, tab):
+        self.after(self.locator("nav").get_by_text(tab).click)
+
+    def colour_by(self, column):
+        self.after(lambda: self.get_by_label("Colour by").select_option(label=column))
+
+    def search(self, words):
+        self.locator("header input").fill(words)
+        return self.locator("header .matches button")
+
+    def texts(self, selector):
+        return self.locator(selector).all_text_contents()
+
+    def point(self, plot, x, y):
+        """Where a point of a figure's first axes lies on the screen."""
+        (area := self.locator(f"#{plot} .nsewdrag").first).scroll_into_view_if_needed()
+        (left, right), (low, high) = self.evaluate(f"['xaxis', 'yaxis'].map((a) => byId('{plot}').layout[a].range)")
+        box = area.bounding_box()
+        return box["x"] + box["width"] * (x - left) / (right - left), box["y"] + box["height"] * (high - y) / (
+            high - low
+        )
+
+    def click_at(self, plot, x, y):
+        self.keyboard.press("Escape")
+        self.mouse.move(*(point := self.point(plot, x, y)))
+        expect(self.locator("#tooltip")).to_be_visible()
+        self.mouse.click(*point)
+        expect(self.locator("#panel")).to_be_visible()
+
+    def drag(self, plot, start, end):
+        self.mouse.move(*self.point(plot, *start))
+        self.mouse.down()
+        self.mouse.move(*self.point(plot, *end), steps=3)
+        self.mouse.up()
+
+    def facts(self):
+        return dict(zip(self.texts("#panel dt"), self.texts("#panel dd"), strict=True))

@@ -1,0 +1,54 @@
+import csv
+
+import families
+import pytest
+from pages import FAILED, MARKUP, NOTES, ReportPage
+from playwright.sync_api import sync_playwright
+
+from metatrawl import write_report
+from metatrawl.errors import InputError
+from metatrawl.project.catalog import Project
+from metatrawl.project.metadata import add_metadata
+from metatrawl.project.names import Organism, name_genomes
+from metatrawl.project.register import register
+from metatrawl.project.runs import record_failure
+from metatrawl.reads.sources import ReadFiles
+
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND"]
+
+
+@pytest.fixture(scope="session")
+def study(tmp_path_factory):
+    """Families with planted mistakes, a failed sample, a named genome, and markup wherever users' text can stand."""
+    made = families.simulate(folder := tmp_path_factory.mktemp("families"))
+    project = Project.open(made.db)
+    (folder / "cut.fastq").write_text("@cut\nACGT\n+\nI\n")
+    register(project, {FAILED: ReadFiles(singles=(folder / "cut.fastq",))})
+    record_failure(project, FAILED, InputError(f"{MARKUP} is cut short"))
+    with (folder / "notes.csv").open("w", newline="") as file:
+        notes = [(name, NOTES[row % len(NOTES)], row) for row, name in enumerate(made.samples)]
+        csv.writer(file).writerows([("sample_id", MARKUP, "age"), *notes])
+    add_metadata(made.db, folder / "notes.csv")
+    with project.write() as connection:
+        name_genomes(connection, {"species_a": Organism(1, "<i>Bacteroides</i>")})
+    return made
+
+
+@pytest.fixture(scope="session")
+def written(study, tmp_path_factory):
+    return write_report(study.db, tmp_path_factory.mktemp("report") / "a #1 é%20")
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    options = {"executable_path": program("chromium"), "args": [*OFFLINE, "--disable-gpu"]}
+    with sync_playwright() as playwright, playwright.chromium.launch(**options) as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    """Offline. The test fails if the page logs an error, or asks for anything but a file."""
+    with browser.new_context(offline=True, viewport={"width": 1360, "height": 1100}) as context:
+        yield (page := ReportPage(context.new_page()))
+        assert not page.faults

@@ -1,0 +1,117 @@
+"""The commands, what they leave in a folder, and when they write again."""
+
+import subprocess
+import sys
+
+import httpx
+import pytest
+from cohorts import Cohort, make_counts, make_genome
+
+from metatrawl import MetaTrawlError, ReportSettings, StrainSettings, write_report
+from metatrawl.project.metadata import add_metadata
+from metatrawl.project.runs import delete_runs
+from metatrawl.report.folder import ReportFolder
+
+GENOME = make_genome("../g")
+
+
+@pytest.fixture
+def cohort(tmp_path):
+    """The samples a and ../b have one strain."""
+    cohort = Cohort(tmp_path)
+    cohort.add_all(GENOME, {name: make_counts(GENOME, seed) for name, seed in (("a", 1), ("../b", 1), ("c", 2))})
+    cohort.build()
+    cohort.compare()
+    return cohort
+
+
+def stored(folder, name):
+    return ReportFolder(folder).data().read(name)
+
+
+def files(folder):
+    return {path for path in folder.rglob("*") if path.is_file()}
+
+
+def test_the_report_follows_every_change_and_is_otherwise_left_alone(cohort):
+    def sync(**options):
+        report = write_report(cohort.db, **options)
+        assert report.written and not write_report(cohort.db, **options).written
+        return " ".join(report.findings["text"])
+
+    assert "shared by 1 of 3 comparable pairs" in sync()
+    assert "shared by 3 of 3" in sync(settings=ReportSettings(StrainSettings(threshold=90)))
+    (cohort.folder / "m.csv").write_text("sample,household\na,H1\n../b,H1\nc,H2\n")
+    add_metadata(cohort.db, cohort.folder / "m.csv")
+    assert "same household share a strain in 100% of comparable species, against 0%" in sync()
+    cohort.add("a", (GENOME, make_counts(GENOME, 3)))
+    assert "Left out of this report: 1 sample, such as a" in (text := sync()) and "No strain is shared in 1 " in text
+    cohort.build()
+    cohort.compare()
+    assert "Left out" not in (text := sync()) and "No strain is shared in 3 " in text
+    delete_runs(cohort.project, ["c"])
+    assert "No strain is shared in 1 " in sync()
+    next(cohort.folder.glob("report/*/genome-0.js")).unlink()
+    sync()
+    assert len(list(cohort.folder.glob("report/report-files-*"))) == 1
+
+
+def test_nothing_of_the_users_is_touched_and_nothing_leaves_the_folder(metatrawl, cohort):
+    (out := cohort.folder / "out").mkdir()
+    (out / "index.html").write_text("mine")
+    before = files(cohort.folder)
+    command = "report", "--db", cohort.db, "--output-dir", out
+    assert "is not a MetaTrawl report" in metatrawl(*command, code=1).stderr
+    (mine := out / "index.html").rename(mine := out / "mine.html")
+    assert "shared by 1 of 3" in metatrawl(*command, "--min-fraction", 0.25).stdout
+    assert "at least 25% of a genome" in stored(out, "study")["methods"]
+    assert mine.read_text() == "mine" and all(out in path.parents for path in files(cohort.folder) - before)
+
+
+def test_a_failure_leaves_the_last_report_whole(cohort):
+    before = files(write_report(cohort.db).page.parent)
+    with pytest.raises(MetaTrawlError, match="has no column colour"):
+        write_report(cohort.db, settings=ReportSettings(by=("colour",)))
+    assert files(cohort.folder / "report") == before and not write_report(cohort.db).written
+
+
+def test_upstreams_command_flags_and_config(metatrawl, study, tmp_path):
+    (tmp_path / "w.toml").write_text(
+        "[genome_view]\nneighbor_k = 1\nimpute_ani = 95\n[stages.genome_view]\nworkers = 2"
+    )
+    command = ["sync-genome-views", "--db", study.db, "--compare-dir", study.compare_dir, "--view-dir", tmp_path]
+    command += ["--workflow-config", tmp_path / "w.toml", "--linkage-method", "single", "--min-comp-len", 5000]
+    command += ["--clonal-cluster-threshold", 99.5, "--strain-cluster-threshold", 90]
+    first = metatrawl(*command)
+    assert first.stdout == "genome-views-sync genomes=8 ready=8 generated=8 up_to_date=0 skipped=0 failed=0\n"
+    assert "without_effect=min_comp_len,impute_ani" in first.stderr
+    genome, about = stored(tmp_path, "genome-1"), stored(tmp_path, "study")
+    assert [max(filter(None, genome["members"][f"cluster_{n}"])) for n in (0, 1)] == [3, 1]
+    assert len(genome["edges"]["a"]) <= sum(map(bool, genome["members"]["partners"])) < about["genomes"]["same"][1]
+    assert "single linkage" in about["methods"]
+    assert "genomes=1 ready=1 generated=0 up_to_date=1" in metatrawl(*command, "--genome", "species_a").stdout
+    assert "no current comparison of the genome x" in metatrawl(*command, "--genome", "x", code=1).stderr
+    assert "generated=8" in metatrawl(*command, "--force").stdout
+
+
+def test_the_server_gives_out_only_the_report(metatrawl, cohort):
+    command = ["view", "genomes", "--view-dir", cohort.folder, "--port", "0", "--no-open"]
+    assert "holds no report" in metatrawl(*command, code=1).stderr
+    report = write_report(cohort.db, cohort.folder)
+    (cohort.folder / "mine.js").write_text("mine")
+    delete_runs(cohort.project, ["c"])
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen([sys.executable, "-m", "metatrawl", *command], **output) as server:
+        try:
+            assert "the project has changed" in server.stdout.readline()
+            url = server.stdout.readline().split("url=")[1].split()[0]
+            assert url.startswith("http://127.0.0.1:")
+            with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
+                own = ReportFolder(cohort.folder).made().files
+                assert client.get("/").text == report.page.read_text()
+                assert client.get(f"/{own}/study.js").text.startswith("receive(")
+                for path in ("project.duckdb", "mine.js", f"{own}/", f"{own}/%2e%2e/mine.js", f"{own}/none.js"):
+                    assert client.get(path).status_code == 404
+                assert client.get("/", headers={"Host": "example.invalid"}).status_code == 403
+        finally:
+            server.terminate()

@@ -1,0 +1,50 @@
+"""The demo. METATRAWL_SCREENSHOTS names a folder in which to keep the README's picture of its report."""
+
+import os
+from pathlib import Path
+
+import polars as pl
+import pytest
+from standin import StandIn
+
+from metatrawl.demo.community import shared_strains
+
+
+@pytest.fixture(scope="module")
+def demo(metatrawl, tmp_path_factory):
+    ((folder := tmp_path_factory.mktemp("demo")) / "notes.txt").write_text("mine")
+    with StandIn(tmp_path_factory.mktemp("archive")) as archive, pytest.MonkeyPatch.context() as patch:
+        for name, value in archive.environment.items():
+            patch.setenv(name, value)
+        yield folder, metatrawl("demo", folder).stdout
+        assert not archive.requests
+
+
+def test_it_finds_the_truth_and_can_run_again(metatrawl, demo):
+    folder, printed = demo
+    same = pl.read_csv(folder / "strains/pairs.csv").filter(verdict="same")
+    assert set(same.select("genome", "sample_1", "sample_2").rows()) == shared_strains()
+    assert {file.stem for file in (folder / "matrices").glob("*.h5")} == {"species_a", "species_b", "species_c"}
+    assert "negative control: blank and mother_3." in printed and printed.endswith(f"{folder}/report/index.html\n")
+    again = metatrawl("demo", folder)
+    assert again.stdout.splitlines()[:-1] == printed.splitlines()[:-1] and "step=alignment" not in again.stderr
+    assert (folder / "notes.txt").read_text() == "mine"
+
+
+def test_its_report_shows_the_families_and_the_methods(page, demo):
+    page.set_viewport_size({"width": 1280, "height": 776})
+    page.open(demo[0] / "report/index.html", "genome")
+    assert page.texts("#network .legendtext") == [*(f"family_{n}" for n in range(1, 5)), "mixed strains"]
+    if folder := os.environ.get("METATRAWL_SCREENSHOTS"):
+        page.screenshot(path=Path(folder, "report.png"))
+    page.go("Samples")
+    assert len(page.texts("#reads .scatterlayer .point")) == 13
+    page.go("Methods")
+    for words in ("13 samples were screened with sylph", "base quality at least 13", "breadth of at least 0.5"):
+        assert words in page.texts(".prose")[0]
+
+
+def test_it_refuses_a_folder_with_a_project_of_the_users(metatrawl, tmp_path):
+    (tmp_path / "metatrawl.duckdb").write_text("mine")
+    assert "is not the demo's" in metatrawl("demo", tmp_path, code=1).stderr
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("metatrawl.duckdb", "mine")]

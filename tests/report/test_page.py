@@ -1,0 +1,218 @@
+"""The page, opened from disk in Chromium with no network."""
+
+import shutil
+from itertools import combinations
+from xml.etree import ElementTree
+
+import numpy as np
+import polars as pl
+import pytest
+from families import AWKWARD_NAMES
+from pages import FAILED, MARKUP, NOTES
+from playwright.sync_api import expect
+
+from metatrawl import open_strains, write_report
+from metatrawl.project.catalog import Project
+
+WORDS = {"same": "same strain", "different": "different strains", "insufficient": "too little data"}
+EVERY_PAIR = """async () => {
+    const [genome, pairs] = [await loadGenome(0), []];
+    for (const a of genome.members) for (const b of genome.members) if (a.sample.name < b.sample.name) {
+        const pair = await loadPair(genome, a.index, b.index);
+        const [popani_low, popani_high] = pair.positions ? await loadInterval(pair) : [null, null];
+        pairs.push({ ...pair, popani_low, popani_high, sample_1: a.sample.name, sample_2: b.sample.name });
+    }
+    return pairs;
+}"""
+
+
+@pytest.fixture(scope="module")
+def strains(study):
+    return open_strains(study.db).genome("species_a")
+
+
+@pytest.fixture(scope="module")
+def pairs(strains):
+    rows = pl.concat(strains.pair_frames()).iter_rows(named=True)
+    return {frozenset((row["sample_1"], row["sample_2"])): row for row in rows}
+
+
+@pytest.fixture(scope="module")
+def order(strains):
+    return [strains.samples[sample] for sample in strains.tree.order]
+
+
+@pytest.fixture(scope="module")
+def tiled(study, tmp_path_factory):
+    """The same study, stored as a large one is."""
+    with pytest.MonkeyPatch.context() as patch:
+        for module in ("genomes", "contents"):
+            patch.setattr(f"metatrawl.report.{module}.TILE_SIDE", 8)
+            patch.setattr(f"metatrawl.report.{module}.OVERVIEW_SIDE", 14)
+        return write_report(study.db, tmp_path_factory.mktemp("tiled"), threads=2)
+
+
+def assert_shows(page, pair):
+    assert set(page.texts("#panel h2")[0].split(" and ")) == {pair["sample_1"], pair["sample_2"]}
+    assert page.texts("#panel .verdict .badge") == [WORDS[pair["verdict"]]]
+    facts = page.facts()
+    shown = [facts["popANI"], *facts["95% interval"].split(" to "), facts["conANI"]]
+    expected = [pair[name] for name in ("popani", "popani_low", "popani_high", "conani")]
+    assert [float(text.rstrip("%")) for text in shown] == pytest.approx(expected, abs=1.1e-4)
+    assert facts["Differences"].startswith(f"{pair['differences']:,} ")
+    assert facts["Compared"].startswith(f"{pair['positions']:,} ")
+
+
+def test_the_overview_names_what_was_planted_and_loads_no_genome(page, study, written):
+    page.open(written.page)
+    findings = page.texts(".findings li")
+    for words, names in (("swap", study.swap), ("duplicate", study.duplicate), ("neighbouring", study.contaminated)):
+        [found] = [text for text in findings if words in text]
+        assert all(name in found for name in names)
+    assert any("No profile for 1 sample: 1 failed" in text for text in findings)
+    assert not [name for name in page.requests if name.startswith("genome-")]
+    assert str(study.db) in page.texts("footer")[0] and written.summary["made_at"] in page.texts("footer")[0]
+    page.go("Checks")
+    assert f"{MARKUP} is cut short" in page.locator("tr", has_text=FAILED).inner_text()
+    page.locator("tr", has_text="Probable duplicate").get_by_text("Evidence").click()
+    expect(page.locator("#panel .badge.same").first).to_be_visible()
+    assert not page.texts("#panel .badge.different")
+
+
+def test_a_click_on_a_cell_or_a_line_gives_the_evidence(page, written, order, pairs):
+    page.open(written.page, "genome/0")
+    assert page.texts("#heatmap .ytick text") == page.texts("#dendrogram .xtick text") == order
+    cells = {}
+    for x, y in combinations(range(len(order)), 2):
+        if (pair := pairs[frozenset((order[x], order[y]))])["positions"]:
+            cells[pair["verdict"]] = x, y, pair
+    assert cells.keys() == WORDS.keys()
+    for x, y, pair in cells.values():
+        page.click_at("heatmap", x, y)
+        assert_shows(page, pair)
+    x, y = page.evaluate(
+        "() => { const t = byId('network').data.find((t) => t.marker?.opacity === 0); return [t.x, t.y] }"
+    )
+    assert len(x) == sum(pair["verdict"] == "same" for pair in pairs.values())
+    page.click_at("network", x[0], y[0])
+    assert pairs[frozenset(page.texts("#panel h2")[0].split(" and "))]["verdict"] == "same"
+
+
+@pytest.mark.parametrize("report", ["written", "tiled"])
+def test_the_page_has_every_pair_as_it_was_called(page, request, report, strains, pairs, study):
+    page.open(request.getfixturevalue(report).page)
+    shown = page.evaluate(EVERY_PAIR)
+    assert len(shown) == len(pairs)
+    for pair in shown:
+        called = pairs[frozenset((pair["sample_1"], pair["sample_2"]))]
+        names = pair.keys() & called.keys()
+        assert len(names) == 9
+        assert {n: pair[n] for n in names} == pytest.approx({n: called[n] for n in names}, abs=1e-5)
+
+    histogram, edges, column = page.evaluate(
+        "async () => [(await loadGenome(0)).histogram, study.bin_edges, study.column.index]"
+    )
+    enough = {names: pair["popani"] for names, pair in pairs.items() if pair["fraction_compared"] >= 0.5}
+    groups = {names: {study.samples[name].family for name in names} for names in enough}
+    for counts, sizes in zip(histogram["by_column"][str(column)].values(), (1, 2), strict=True):
+        chosen = [ani for names, ani in enough.items() if len(groups[names]) == sizes and "" not in groups[names]]
+        assert counts == np.histogram(np.minimum(np.add(chosen, 1e-9), 100), edges)[0].tolist()
+    assert sum(histogram["all"]) == len(enough)
+
+
+def test_a_large_genome_loads_tiles_only_for_what_is_looked_at(page, tiled, order, pairs):
+    page.open(tiled.page, "genome/0")
+    expect(page.get_by_text("One sample in 3 is drawn")).to_be_visible()
+    assert [name for name in page.requests if name.startswith("genome-")] == ["genome-0.js"]
+    page.click_at("heatmap", 3, 21)
+    assert_shows(page, pairs[frozenset((order[3], order[21]))])
+    page.keyboard.press("Escape")
+    page.drag("heatmap", (4.6, 12.6), (14.4, 20.4))
+    page.wait_for_selector("#heatmap[data-step='1']")
+    assert page.texts("#heatmap .ytick text") == order[13:21] and "genome-0-3-3.js" not in page.requests
+    page.click_at("heatmap", 7, 19)
+    assert_shows(page, pairs[frozenset((order[7], order[19]))])
+    page.keyboard.press("Escape")
+    page.get_by_text("Show all").click()
+    page.wait_for_selector("#heatmap[data-step='3']")
+
+
+def test_the_dendrogram_joins_what_the_tree_does(page, written, strains):
+    page.open(written.page)
+    tree, size = page.evaluate("async () => (await loadGenome(0)).tree"), len(strains.samples)
+    ours, theirs = [{sample} for sample in strains.tree.order], [{leaf} for leaf in strains.tree.leaves]
+    for left, right, merge in zip(tree["left"], tree["right"], strains.tree.linkage, strict=True):
+        ours.append(ours[left] | ours[right])
+        theirs.append(theirs[int(merge[0])] | theirs[int(merge[1])])
+    assert len(strains.tree.leaves) < size and ours[size:] == theirs[len(strains.tree.leaves) :]
+    assert tree["height"] == pytest.approx(100 * strains.tree.linkage[:, 2], abs=1e-6)
+
+
+def test_names_and_metadata_stay_text(page, written, order, tmp_path):
+    page.open(written.page)
+    assert "<i>Bacteroides</i>" in page.texts("#verdicts .ytick text")
+    page.colour_by(MARKUP)
+    for tab in ("Sharing", "Samples", "Checks", "Methods"):
+        page.go(tab)
+        assert not page.locator("main :is(b, i, img, script, svg a)").count()
+    page.after(page.search("bacteroides").click)
+    assert page.texts("h1") == ["<i>Bacteroides</i>"]
+    for plot in ("heatmap", "dendrogram", "coverage"):
+        assert set(page.texts(f"#{plot} .legendtext")) == set(NOTES)
+        assert page.texts(f"#{plot} .legendtitletext") == [MARKUP]
+    assert page.texts("#distribution .legendtext")[0].startswith(f"Same {MARKUP} (")
+    assert {"<b>", "007", "=1+1"} <= set(page.texts("#network .textpoint"))
+    page.mouse.move(*page.point("heatmap", order.index("<b>"), order.index("007")))
+    expect(page.locator("#tooltip")).to_contain_text("007 and <b>")
+    assert not page.locator("body :is(b, i, img, svg a)").count()
+
+    for kind in ("SVG", "PNG"):
+        with page.expect_download() as download:
+            page.get_by_role("button", name=kind).first.click()
+        download.value.save_as(tmp_path / download.value.suggested_filename)
+    assert {*AWKWARD_NAMES, *NOTES} <= set(ElementTree.parse(tmp_path / "heatmap.svg").getroot().itertext())
+    assert (tmp_path / "heatmap.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_search_leads_to_a_sample_and_from_there_to_any_pair(page, study, written, order, pairs):
+    page.open(written.page)
+    assert page.search("2024-09").count() == sum(sample.visit == 3 for sample in study.samples.values())
+    page.search("007")
+    page.keyboard.press("Enter")
+    expect(page.locator("#panel h2")).to_have_text("007")
+    assert page.facts()["subject"] == study.samples["007"].subject
+    page.get_by_label("Another sample").fill("=1+1")
+    page.keyboard.press("Enter")
+    page.locator("#panel").get_by_role("button", name="Bacteroides").click()
+    page.wait_for_selector("#panel .verdict")
+    assert_shows(page, pairs[frozenset(("007", "=1+1"))])
+    page.locator("#panel").get_by_role("button", name="007", exact=True).click()
+    page.wait_for_selector("#panel .search")
+    page.after(page.locator("#panel").get_by_role("link", name="Bacteroides").click)
+    assert page.evaluate("byId('heatmap').layout.shapes[0].y0") == order.index("007") - 0.5
+
+
+def test_tables_sort_and_filter_and_numbers_colour_by_range(page, study, written):
+    page.open(written.page, "samples")
+    page.colour_by("age")
+    assert page.texts("#found .legendtext")[:2] == ["0 to 4", "5 to 9"]
+    page.get_by_role("button", name="Median depth").click()
+    depths = [float(text[:-1]) for text in page.texts("tbody td:nth-child(4)")]
+    assert len(depths) == 25 and depths == sorted(depths)
+    page.get_by_label("Filter rows").fill("FAILED")
+    assert page.texts("tbody td:first-child") == [FAILED]
+
+
+def test_a_project_with_nothing_in_it_has_every_page(page, tmp_path):
+    page.open(write_report(Project.create(tmp_path / "new.duckdb").path).page)
+    assert "No samples have been compared yet" in page.texts(".findings")[0]
+    for tab in ("Genomes", "Sharing", "Samples", "Checks", "Methods"):
+        page.go(tab)
+
+
+def test_a_missing_file_is_named(page, written, tmp_path):
+    shutil.copytree(written.page.parent, tmp_path / "moved", ignore=shutil.ignore_patterns("genome-0.js"))
+    page.open(tmp_path / "moved" / "index.html")
+    page.get_by_role("link", name="Bacteroides").click()
+    expect(page.get_by_role("alert")).to_contain_text("genome-0.js is missing")
+    page.faults.clear()
