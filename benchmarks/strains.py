@@ -11,6 +11,8 @@ import polars as pl
 from cohort import add_rows, cohort
 from harness import Bench, header, row, size_on_disk
 
+from metatrawl.project.catalog import Project
+
 
 def report_truth(pairs: Path, truth: pl.DataFrame):
     carried = truth.with_columns(pl.col("strains").str.split(" "), mixed=pl.col("strains").str.contains(" "))
@@ -43,6 +45,9 @@ def main():
             return bench.ours(*arguments, "--db", "p.duckdb", cwd=folder)
 
         add_rows(folder / "p.duckdb", workload, {sample: index for index, sample in enumerate(truth["sample_id"])})
+        with Project.open(folder / "p.duckdb").write() as connection:
+            # The simulator's matrix has no counts, and add_rows' even ones would pass for a consensus.
+            connection.execute("UPDATE samples SET counts_kind = 'alleles'")
         run("matrix", "sync-build", "--matrix-dir", "m", *threads)
         families = truth.select("sample_id", subject=pl.row_index() // 2, group=pl.row_index() // 8)
         families.write_csv(folder / "metadata.csv")

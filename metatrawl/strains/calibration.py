@@ -63,7 +63,7 @@ def _rates(strains: GenomeStrains, people: People) -> tuple[Rates, Rates, int]:
 
 
 def _propose(own: Rates, unrelated: Rates, subjects: int) -> dict[str, object]:
-    """The best Youden's index that passes few unrelated pairs, moved to the middle of the gap that follows it."""
+    """The best Youden's index that passes few unrelated pairs, moved to the middle of the widest gap near it."""
     if subjects < _LEAST_SUBJECTS:
         return {"note": f"fewer than {_LEAST_SUBJECTS} subjects have two comparable, unmixed samples"}
     if len(unrelated) < _LEAST_UNRELATED:
@@ -76,9 +76,11 @@ def _propose(own: Rates, unrelated: Rates, subjects: int) -> dict[str, object]:
     gain = np.where(passing(unrelated, own) <= _MOST_UNRELATED_PASSING, passing(own, own) - passing(unrelated, own), 0)
     if gain.max() < 0.5:
         return {"note": "the two distributions overlap too much"}
-    cut = own[np.argmax(gain >= gain.max() - _MOST_UNRELATED_PASSING)]
-    steps = np.maximum(np.unique(np.append(own[own >= cut], unrelated[np.searchsorted(unrelated, cut) :][:1000])), 1e-6)
-    steps = steps[: np.count_nonzero(passing(unrelated, steps) <= _MOST_UNRELATED_PASSING) + 1]
+    # From the first cut that is nearly the best, to the first unrelated pair after the best.
+    cut = own[np.argmax(gain >= gain.max() - max(_MOST_UNRELATED_PASSING, 1.5 / len(own)))]
+    last = unrelated[np.searchsorted(unrelated, own[gain.argmax()], "right")]
+    steps = np.concatenate([rates[(rates >= cut) & (rates <= last)] for rates in (own, unrelated)])
+    steps = np.unique(np.maximum(steps, _EDGES[1]))
     if len(steps) > 1:
         widest = np.argmax(steps[1:] / steps[:-1])
         cut = np.sqrt(steps[widest] * steps[widest + 1])

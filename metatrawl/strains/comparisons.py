@@ -1,7 +1,7 @@
 """The part of a folder of comparisons that holds for the project as it is now, and its counts as arrays."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +23,10 @@ Omission = tuple[str, str | None, str]
 
 _SYNC = "run matrix sync-build, then matrix sync-compare"
 _PAIRS_PER_BATCH = 500_000
+_LENGTHS = """
+    SELECT genome, max(genome_length) FROM genome_stats JOIN sra_runs ON run_id = sample_id
+    WHERE status != 'deleted' GROUP BY genome
+"""
 _ALLELES = """
     SELECT genome, sample_id, "5x_cov_sites", SNV_count,
            least(SNV_count, try_cast(heterogeneity * "5x_cov_sites" AS BIGINT))
@@ -101,6 +105,7 @@ class Sources:
         self._project, self._alleles = project, dict[str, dict[str, tuple[int, ...]]]()
         with project.read() as connection:
             self._roster, self._matrices = Roster.read(connection), read_records(connection, "matrix")
+            self._lengths = dict(connection.execute(_LENGTHS).fetchall())
             for genome, sample, *counts in connection.execute(_ALLELES).fetchall():
                 self._alleles.setdefault(genome, {})[sample] = tuple(counts)
         self.by_genome: dict[str, Source] = {}
@@ -108,6 +113,14 @@ class Sources:
         for path in sorted(folder.glob("*.duckdb")):
             if not path.name.startswith(".") and path.resolve() != project.path:
                 self._add(path)
+        self.left_out += [(genome, None, f"it has no comparison; {_SYNC}") for genome in self._never_compared()]
+
+    def _never_compared(self) -> list[str]:
+        """The genomes of matrices that lie beside those that were compared."""
+        used = (self._project.portable(source.path.parent / source.about.matrix) for source in self.by_genome.values())
+        folders, seen = {Path(path).parent for path in used}, {*self.by_genome, *(row[0] for row in self.left_out)}
+        built = {r.genome for r in self._matrices.values() if r.samples > 1 and Path(r.path).parent in folders}
+        return sorted(built - seen)
 
     def _add(self, path: Path) -> None:
         version = stamp(path)
@@ -123,6 +136,8 @@ class Sources:
         self.left_out += [(about.genome, name, cause) for name, cause in causes.items() if cause]
         members = sorted((m for m in state.members if m.sample_name not in causes), key=lambda m: m.sample_name)
         if members and None not in causes:
+            # A reference that was pieced together from imports lacks what no sample covers.
+            about = replace(about, genome_length=max(about.genome_length, self._lengths.get(about.genome) or 0))
             stated = self._alleles.get(about.genome, {})
             self.by_genome[about.genome] = Source(path, version, about, members, stated)
 

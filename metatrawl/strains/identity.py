@@ -107,12 +107,17 @@ class Identities:
                 yield one, other
 
     def _best_swaps(self, pairs: Iterable[Pair], labels: Codes, what: str) -> Iterator[Finding]:
-        """One for each two labels: with two samples each, exchanging either two would fit."""
+        """At most one for each sample and each two labels: with two samples each, either exchange would fit."""
         candidates, names = defaultdict(set), self._people.samples
         for pair in pairs:
             candidates[frozenset(labels[[*pair]])].add((self._gain(*pair), min(pair), max(pair)))
-        for found in candidates.values():
-            (gain, first, second), *rest = sorted(found, reverse=True)
+        moved = set[int]()
+        for (gain, first, second), *rest in sorted(
+            (sorted(c, reverse=True) for c in candidates.values()), reverse=True
+        ):
+            if moved & {first, second}:
+                continue
+            moved |= {first, second}
             ties = (f" Exchanging {names[a]} and {names[b]} fits as well." for other, a, b in rest if other == gain)
             yield Finding(
                 "swap", first, second, f"Their strains fit better with their {what} exchanged.{''.join(ties)}"

@@ -48,6 +48,8 @@ class Strains:
         """`genome`, `sample_id` (null for all) and `cause` of what has no current comparison."""
         for (genome, cause), count in Counter((genome, cause) for genome, _, cause in sources.left_out).items():
             event(logging.WARNING, genome=genome, step="strains", status="warning", left_out=count, cause=cause)
+        for genome in sorted(settings.genome_thresholds.keys() - self._sources.keys()):
+            event(logging.WARNING, genome=genome, step="strains", status="warning", cause="it has only a threshold")
 
     @cached_property
     def metadata(self) -> pl.DataFrame:

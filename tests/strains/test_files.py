@@ -14,8 +14,9 @@ from cohorts import Cohort, make_counts, make_genome
 from families import AWKWARD_NAMES
 from polars.testing import assert_frame_equal
 
-from metatrawl import open_strains
+from metatrawl import StrainSettings, open_strains
 from metatrawl.errors import InputError
+from metatrawl.flows.chain import sync_all
 from metatrawl.project.runs import delete_runs
 from metatrawl.strains.outputs import Outputs
 
@@ -144,10 +145,18 @@ def test_unfinished_and_foreign_comparisons_are_left_out(cohort):
         connection.execute("UPDATE samples SET compared_below = 1 WHERE slot = 3")
     with duckdb.connect(cohort.folder / "c/theirs.duckdb") as connection:
         connection.execute("CREATE TABLE matrix_compare_results (genome_ani DOUBLE)")
-    assert state(cohort) == (["ab", "ac", "bc"], [("g", "d"), ("theirs", None)])
+    (cohort.folder / "c/h%2F...duckdb").unlink()
+    assert state(cohort) == (["ab", "ac", "bc"], [("g", "d"), ("theirs", None), ("h/..", None)])
     shutil.copy(cohort.folder / "c/g.duckdb", cohort.folder / "c/g copy.duckdb")
     with pytest.raises(InputError, match="both comparisons of g"):
         open_strains(cohort.db)
+
+
+def test_the_share_compared_is_of_the_whole_genome_not_of_what_imports_have_shown(cohort):
+    assert set(open_strains(cohort.db).pairs("g")["verdict"]) == {"same"}
+    with cohort.project.write() as connection:
+        connection.execute("UPDATE genome_stats SET genome_length = 3000")
+    assert set(open_strains(cohort.db).pairs("g")["verdict"]) == {"insufficient"}
 
 
 def test_counts_are_the_comparisons(tmp_path):
@@ -183,3 +192,9 @@ def test_a_rerun_removes_only_our_outdated_files(cohort):
     (out / "clusters.csv").unlink()
     delete_runs(cohort.project, ["c", "d"])
     assert "trees/g.nwk" not in update() and len(read_csv(out / "pairs.csv")) == 1
+
+
+def test_the_chain_ends_with_strains_and_the_report(cohort):
+    sync_all(cohort.db, strains=StrainSettings(threshold=99.5))
+    assert [row[:2] for row in read_csv(cohort.folder / "strains/genomes.csv")[1:]] == [["g", "99.5"], ["h/..", "99.5"]]
+    assert (cohort.folder / "strains/checks.csv").exists() and (cohort.folder / "report/index.html").exists()

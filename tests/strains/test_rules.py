@@ -11,6 +11,7 @@ from scipy import stats
 from scipy.sparse.csgraph import connected_components
 
 from metatrawl.project.metadata import STANDARD
+from metatrawl.strains.calibration import calibrate
 from metatrawl.strains.checks import find_problems
 from metatrawl.strains.genome import GenomeStrains
 from metatrawl.strains.mixtures import Alleles
@@ -96,6 +97,17 @@ def test_clusters_are_connected_hold_no_different_pair_and_nest(seed, size):
     for narrow, wide in (("strain", "cluster_99.93"), ("cluster_99.93", "cluster_99.8")):
         assert len(set(zip(labels[narrow], labels[wide], strict=True))) == len(set(labels[narrow]))
     assert sorted(strains.tree.order) == list(range(size))
+
+
+def test_calibration_is_not_drawn_off_by_a_replaced_strain_or_by_close_strangers():
+    subjects = np.arange(60) // 2
+    differences = np.where(
+        subjects[:, None] == subjects, 8, np.where(subjects[:, None] // 2 == subjects // 2, 200, 20_000)
+    )
+    differences[0, 1] = differences[1, 0] = 200
+    _, people = cohort("a " * 60, subject=" ".join(map(str, subjects)))
+    proposed = calibrate([called(differences)], people).thresholds
+    assert proposed.select("threshold", "unrelated_passing").row(0) == (99.996, 0)
 
 
 def cohort(strains, **columns):
