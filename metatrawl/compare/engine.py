@@ -30,6 +30,7 @@ from metatrawl.parallel import consume
 # A tile is committed at once, so its side sets how much a kill can lose: a few seconds.
 _WIDEST_COUNTED, _WIDEST_WALKED = 1024, 256
 _BLOCK_SIDE = 128
+_SAMPLES_PER_FILL = 16
 _VARIABLE_CELLS_AT_ONCE = 1 << 16
 _PAIRS_PER_WALK = 128
 
@@ -182,7 +183,7 @@ class _Planes:
 
     def _in_parts(self, work: Callable[[tuple[int, int]], None]) -> None:
         count = len(self._samples.starts) - 1
-        parts = [(first, min(first + _BLOCK_SIDE, count)) for first in range(0, count, _BLOCK_SIDE)]
+        parts = [(first, min(first + _SAMPLES_PER_FILL, count)) for first in range(0, count, _SAMPLES_PER_FILL)]
         consume(parts, work, self._threads)
 
 
