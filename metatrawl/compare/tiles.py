@@ -1,5 +1,6 @@
 """Which pairs are left to compare, cut into tiles."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -61,10 +62,10 @@ class Tile:
 
 
 def pending_tiles(members: Sequence[Member], side: int) -> Iterator[Tile]:
-    """In the order in which they must be stored."""
+    """In the order in which they must be stored. The `members` ascend by slot."""
     for done_below, group in groupby(range(len(members)), lambda place: members[place].compared_below):
         places = list(group)
-        first_unmet = next((place for place, m in enumerate(members) if m.slot >= done_below), len(members))
+        first_unmet = bisect_left(members, done_below, key=lambda member: member.slot)
         for first in places[::side]:
             end = min(first + side, places[-1] + 1)
             step = min(side, max(_LEAST_EARLIER, _EARLIER_PER_LATER * (end - first)))
