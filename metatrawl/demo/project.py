@@ -46,4 +46,4 @@ class Demo:
         if not self.sylph_db.exists():
             build_database(cache, list(SPECIES), self.sylph_db)
         register(Project.create(self.db), read_reads_sheet(self.inputs / "reads.csv"))
-        add_metadata(project.path, self.inputs / "metadata.csv")
+        add_metadata(self.db, self.inputs / "metadata.csv")
