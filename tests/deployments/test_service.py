@@ -50,7 +50,7 @@ def test_the_service_ends_with_its_server(served):
 def test_every_parameter_is_typed_and_described(served):
     for name in NAMES:
         schema = served.deployment(name)["parameter_openapi_schema"]
-        groups = [schema, *schema["definitions"].values()]
+        groups = [schema, *schema.get("definitions", {}).values()]
         assert all(field["description"] for group in groups for field in group["properties"].values()), name
     wrong = {"parameters": {"threads": "many"}}
     assert served.api.post(f"/deployments/{served.deployment('compare')['id']}/create_flow_run", json=wrong).is_error
