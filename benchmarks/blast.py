@@ -1,7 +1,7 @@
 """Split BLAST against one single-threaded run and against -num_threads: python benchmarks/blast.py WORK
 
-The genes of one H. pylori strain (Debian's ragout-examples), with blastx, against the proteins of four others. The query
-is smaller than one chunk. Our hits must be the single run's bytes.
+The genes of one H. pylori strain (Debian's ragout-examples), with blastx, against the proteins of four others. The
+query is smaller than one chunk. Our hits must be the single run's bytes.
 """
 
 import argparse

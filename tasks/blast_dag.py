@@ -66,8 +66,8 @@ def emit_dag(search: Search, query: Path, output: Path, chunk_mb: float, setting
         DAG: _dag(folder, settings),
         _SUBMIT: _submit_file(parcel, settings),
         WRAPPER: parcel.script,
-        "split.sh": _step_script("split", search),
-        "merge.sh": _step_script("merge", search),
+        "split.sh": _step_script("split"),
+        "merge.sh": _step_script("merge"),
     }
     taken = [name for name in (*texts, _LIST, "steps.log") if (folder / name).exists()]
     if taken and not (folder / _WORK).is_dir():
@@ -100,10 +100,9 @@ def _submit_file(parcel: Parcel, settings: StageSettings) -> str:
     return submit_text(commands, f"queue chunk from {_LIST}")
 
 
-def _step_script(step: str, search: Search) -> str:
+def _step_script(step: str) -> str:
     """DAGMan's scripts get little of the environment, and their output is dropped."""
-    found = {"PATH": f"{search.executable.parent}:/usr/bin:/bin", "BLASTDB": os.environ.get("BLASTDB", "")}
-    exports = " ".join(f"{name}={shlex.quote(value)}" for name, value in found.items())
+    exports = " ".join(f"{name}={shlex.quote(os.environ.get(name, ''))}" for name in ("PATH", "BLASTDB"))
     command = shlex.join([sys.executable, "-P", "-m", __spec__.name, step])
     return f'#!/bin/sh\ncd "$(dirname "$0")" || exit\nexport {exports}\nexec {command} >>steps.log 2>&1\n'
 

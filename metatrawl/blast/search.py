@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, get_args
 
-from metatrawl.blast.database import Database, fingerprint
+from metatrawl.blast.database import Database, Kind, fingerprint
 from metatrawl.blast.settings import Program
 from metatrawl.errors import InputError
 from metatrawl.matrix.registry import digest
@@ -51,7 +51,7 @@ class Search:
         words = _checked(options)
         if not (executable := shutil.which(program)):
             raise InputError(f"{program} is not installed, or not on PATH. It is part of BLAST+ (Debian: ncbi-blast+).")
-        kind = "p" if program in ("blastp", "blastx") else "n"
+        kind: Kind = "p" if program in ("blastp", "blastx") else "n"
         return cls(program, Path(executable).resolve(), Database.find(database, kind), words)
 
     @property

@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -63,9 +62,11 @@ def blast(
     from metatrawl.flows.server import server_is_configured
     from metatrawl.tasks import blast as tasks
 
-    words, (resources, *settings) = ["-outfmt", flags["outfmt"], *flags["blast_options"]], chunk_settings(flags)
+    if emit_dag:
+        flags["execution"] = "htcondor"
+    words, settings = ["-outfmt", flags["outfmt"], *flags["blast_options"]], chunk_settings(flags)
     search = Search.of(program, blast_db, words)
-    config = tasks.blast_config(replace(resources, execution="htcondor") if emit_dag else resources, *settings)
+    config = tasks.blast_config(*settings)
     if emit_dag:
         from metatrawl.tasks import blast_dag
 
@@ -75,7 +76,7 @@ def blast(
         with running_flows("metatrawl.flows.blast", "Searching"):
             from metatrawl.flows.blast import split_blast
 
-            chunks = split_blast(program, query, blast_db, output, words, chunk_mb, resources, *settings)
+            chunks = split_blast(program, query, blast_db, output, words, chunk_mb, *settings)
     else:
         with prompt_exit(), progress_bar("Searching") as progress:
             chunks = tasks.blast(search, query, output, chunk_mb, config, progress)

@@ -123,3 +123,9 @@ def test_bad_input_is_refused_before_any_search(searches, faulty, tmp_path, monk
         blast(search, folder / "query.fa", folder / given.get("output", "hits"), 2, load_config())
     assert {file: file.read_bytes() for file in folder.iterdir()} == before
     assert not (faulty.folder / "searches").exists()
+
+
+def test_a_dag_replaces_no_file_of_the_user(searches, metatrawl, output, tmp_path):
+    (tmp_path / "run_blast.sh").write_text("mine")
+    told = metatrawl(*searches.words("blastx", output, "--emit-dag", tmp_path), code=1).stderr
+    assert "run_blast.sh exists" in told and [file.read_text() for file in tmp_path.iterdir()] == ["mine"]

@@ -1,7 +1,6 @@
 """BLAST's chunks as Slurm and HTCondor jobs, and as a DAG."""
 
 import http.server
-import os
 import re
 import shutil
 import tarfile
@@ -103,7 +102,7 @@ def test_the_dag_runs_with_no_prefect(daemons, searches, metatrawl, tmp_path):
     assert (tmp_path / "hits").read_bytes() == searches.single("tblastx", "-outfmt", "7")
     told = (folder / "steps.log").read_text()
     assert "split: chunks=3" in told and " metatrawl.blast" in told and " prefect" not in told
-    assert not os.listdir(folder / "metatrawl-chunks")
+    assert not list((folder / "metatrawl-chunks").iterdir())
 
 
 def test_the_dag_tries_only_the_failed_chunk_again(daemons, searches, metatrawl, site, tmp_path):
@@ -117,3 +116,15 @@ def test_the_dag_tries_only_the_failed_chunk_again(daemons, searches, metatrawl,
     assert (tmp_path / "hits").read_bytes() == searches.single("blastx", database=database)
     told = (folder / "steps.log").read_text()
     assert re.findall("split: (.*)", told) == ["chunks=3 kept=0", "chunks=1 kept=2"] and "out of luck" in told
+
+
+def test_a_dag_whose_job_is_held_fails_and_can_be_submitted_again(daemons, searches, metatrawl, site, tmp_path):
+    database, dag = site.publish(searches.proteins[:5]), tmp_path / "dag" / "blast.dag"
+    asks = ["--emit-dag", dag.parent, "--chunk-mb=2", "--disk-gb=1", "--retries=0"]
+    metatrawl(*searches.words("blastx", tmp_path / "hits", *asks, database=site.url))
+    site.refused = range(1000)
+    assert run_dag(dag) == 1 and not (tmp_path / "hits").exists()
+    # Now from the archive itself, which is sent as it is.
+    metatrawl(*searches.words("blastx", tmp_path / "hits", *asks, database=tmp_path / "site" / "prot.tar.gz"))
+    assert run_dag(dag, "-force") == 0, dag.with_name("steps.log").read_text()
+    assert (tmp_path / "hits").read_bytes() == searches.single("blastx", database=database)
