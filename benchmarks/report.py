@@ -23,20 +23,18 @@ def use(report: Path):
         page = browser.new_page(viewport={"width": 1360, "height": 1100})
         page.set_default_timeout(120_000)
         meter = page.context.new_cdp_session(page)
+        meter.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+        def metrics():
+            return {metric["name"]: metric["value"] for metric in meter.send("Performance.getMetrics")["metrics"]}
 
         def step(title, act, done):
-            meter.send("Performance.enable", {"timeDomain": "threadTicks"})
-            started = time.perf_counter()
+            before, started = metrics(), time.perf_counter()
             act()
             page.wait_for_selector(done, state="attached")
-            wall = time.perf_counter() - started
-            used = {metric["name"]: metric["value"] for metric in meter.send("Performance.getMetrics")["metrics"]}
-            meter.send("Performance.disable")
-            row(
-                title,
-                f"{wall:.2f} s ({used['TaskDuration']:.2f} CPU s, {used['JSHeapUsedSize'] / 1e6:.0f} MB of heap)",
-                "",
-            )
+            wall, after = time.perf_counter() - started, metrics()
+            cpu, heap = after["TaskDuration"] - before["TaskDuration"], after["JSHeapUsedSize"] / 1e6
+            row(title, f"{wall:.2f} s ({cpu:.2f} CPU s, {heap:.0f} MB of heap)", "")
 
         def point(across, down):
             box = page.locator("#heatmap .nsewdrag").first.bounding_box()

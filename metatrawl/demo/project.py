@@ -1,9 +1,9 @@
 """The demo's folder: setting it up without touching anything of the user's."""
 
-import tempfile
 from pathlib import Path
 
 from metatrawl.errors import InputError
+from metatrawl.files import temporary_folder
 from metatrawl.genomes.cache import GenomeCache
 from metatrawl.log import step
 from metatrawl.project.catalog import Project
@@ -35,9 +35,8 @@ class Demo:
 
         self.require_free()
         if not self.inputs.exists():
-            self.inputs.parent.mkdir(parents=True, exist_ok=True)
-            with step("simulate"), tempfile.TemporaryDirectory(prefix=".", dir=self.inputs.parent) as partial:
-                simulate(whole := Path(partial, "inputs"))
+            with step("simulate"), temporary_folder(self.inputs.parent) as partial:
+                simulate(whole := partial / "inputs")
                 (whole / _MARKER).touch()
                 whole.rename(self.inputs)
         cache = GenomeCache(self.cache)

@@ -24,7 +24,7 @@ class Finding(NamedTuple):
     page: str | None = None
 
 
-def counted(count: float, one: str, many: str = "") -> str:
+def counted(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
@@ -79,12 +79,12 @@ def _limits(samples: pl.DataFrame, genomes: pl.DataFrame) -> Iterator[Finding]:
     if left := Counter(samples.filter(pl.col("found").is_null() & pl.col("compared").is_null())["status"]):
         states = ", ".join(f"{count:,} {'waiting' if state == 'added' else state}" for state, count in left.items())
         yield Finding("warning", f"No profile for {counted(left.total(), 'sample')}: {states}.", "checks")
-    if mixed := (samples["mixed"] > 0).sum():
+    if mixed := len(samples.filter(pl.col("mixed") > 0)):
         text = (
             f"Several strains of one genome are mixed in {counted(mixed, 'sample')}. A mixture can match each of them."
         )
         yield Finding("note", text, "samples")
     if unknown := genomes["insufficient"].sum():
-        total = sum(genomes[verdict].sum() for verdict in ("same", "different", "insufficient"))
+        total = sum(int(genomes[verdict].sum()) for verdict in ("same", "different", "insufficient"))
         text = f"Too little data for a verdict in {unknown:,} of {counted(total, 'comparison')}."
         yield Finding("note", f"{text} These count as neither the same nor different.")

@@ -78,7 +78,7 @@ class GenomeWriter:
 
 def _splits(codes: Codes) -> bool:
     """Whether some pairs are within a group and some between."""
-    return 1 < len(np.unique(codes[codes >= 0])) < np.count_nonzero(codes >= 0)
+    return 1 < len(np.unique(codes[codes >= 0])) < len(codes[codes >= 0])
 
 
 def _in_twos(counts: NDArray) -> list:
@@ -100,7 +100,7 @@ def _edges(strains: GenomeStrains, order: Codes, neighbours: int) -> dict[str, A
     while nearest > 1 and np.minimum(partners, nearest).sum() > 2 * _MOST_EDGES:
         nearest -= 1
     edges = set[tuple[int, int]]()
-    for sample in np.flatnonzero(partners):
+    for sample in np.flatnonzero(partners).tolist():
         others, own = np.flatnonzero(strains.verdicts[sample] == SAME), int(places[sample])
         if len(others) > nearest:
             # Among equals, neighbours in the tree: otherwise all would choose the same few.

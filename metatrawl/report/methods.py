@@ -72,7 +72,7 @@ def _stated(phrases: dict[str, str], settings: dict[str, Any]) -> list[str]:
 def _selection(filters: list[dict]) -> Iterator[str]:
     rules = {" and ".join(_stated(_MATRIX_FILTERS, {k: v for k, v in each.items() if v})) for each in filters}
     for rule in sorted(filter(None, rules)):
-        yield f"{'A genome was' if len(rules) == 1 else 'Some genomes were'} compared in the samples where it had {rule}."
+        yield f"{'Genomes' if len(rules) == 1 else 'Some genomes'} were compared in the samples with {rule}."
 
 
 def _calling(genomes: pl.DataFrame, settings: ReportSettings) -> Iterator[str]:
@@ -90,8 +90,9 @@ def _calling(genomes: pl.DataFrame, settings: ReportSettings) -> Iterator[str]:
         "Other pairs had no verdict."
     )
     yield (
-        f"A sample was taken as mixed if it had clearly more than {rule.mixed_sites_per_mb:g} positions per megabase "
-        "with several alleles, or matched two distinct strains; mixed samples never joined two clusters."
+        f"A sample was taken as mixed if more than {rule.mixed_sites_per_mb:g} positions per megabase had substantial "
+        "minor alleles, or if it matched two distinct strains. Mixed samples never joined two clusters, and two "
+        "mixtures needed a like consensus, or a third sample, to count as the same strain."
     )
     yield (
         f"Clusters were also formed at {view.levels[0]}% and {view.levels[1]}%, and dendrograms by "

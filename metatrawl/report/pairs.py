@@ -42,8 +42,8 @@ class Tile:
         counts, cells = strains.counts, rows[:, None] * len(strains.samples) + columns
         if rows[0] == columns[0]:
             cells = np.triu(cells, 1)  # the first cell of each array is on its diagonal, where nothing is compared
-        arrays = {"positions": counts.positions, "differences": counts.differences, "verdict": strains.verdicts}
-        arrays["consensus"] = counts.consensus_differences
+        arrays: dict[str, NDArray] = {"positions": counts.positions, "differences": counts.differences}
+        arrays |= {"consensus": counts.consensus_differences, "verdict": strains.verdicts}
         return cls(rows, columns, {name: array.take(cells).astype(np.int32) for name, array in arrays.items()})
 
     def stored(self) -> dict[str, Any]:

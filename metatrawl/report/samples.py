@@ -24,7 +24,8 @@ _FOUND = """
 """
 _MADE_WITH = """
     SELECT engine, settings, error_model, metatrawl_version, count(*) AS samples
-    FROM samples JOIN sra_runs r USING (run_id) WHERE r.status != 'deleted' GROUP BY ALL ORDER BY samples DESC, 1, 2, 3, 4
+    FROM samples JOIN sra_runs r USING (run_id) WHERE r.status != 'deleted'
+    GROUP BY ALL ORDER BY samples DESC, 1, 2, 3, 4
 """
 
 

@@ -4,6 +4,7 @@ import ipaddress
 import shutil
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from metatrawl.errors import InputError
@@ -32,9 +33,13 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         # A site that points its own name at loopback must not read the report through the user's browser.
         if self.server.is_private and urlsplit(f"//{self.headers['Host']}").hostname not in self.server.local_names:
-            return self.send_error(HTTPStatus.FORBIDDEN)
-        if not (path := self.server.report.own_file(urlsplit(self.path).path.removeprefix("/") or PAGE)):
-            return self.send_error(HTTPStatus.NOT_FOUND)
+            self.send_error(HTTPStatus.FORBIDDEN)
+        elif path := self.server.report.own_file(urlsplit(self.path).path.removeprefix("/") or PAGE):
+            self._send(path)
+        else:
+            self.send_error(HTTPStatus.NOT_FOUND)
+
+    def _send(self, path: Path) -> None:
         with path.open("rb") as file:
             self.send_response(HTTPStatus.OK)
             self.send_header("Content-Type", f"{_TYPES[path.suffix]}; charset=utf-8")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from metatrawl import __version__
 from metatrawl.log import event, step
 from metatrawl.matrix.registry import digest, stamp
-from metatrawl.project.catalog import Project, remembered
+from metatrawl.project.catalog import Project, log_of, remembered
 from metatrawl.report.folder import ReportFolder
 from metatrawl.report.settings import ReportSettings
 
@@ -78,5 +78,5 @@ def _last_compare_dir(project: Project) -> Path | None:
 
 def _stamps(db: Path, compares: Path | None) -> str:
     """A writer that was killed leaves its last transactions in a log beside the database."""
-    files = [db, Path(f"{db}.wal"), *(sorted(compares.glob("*.duckdb*")) if compares else ())]
+    files = [db, log_of(db), *(sorted(compares.glob("*.duckdb*")) if compares else ())]
     return digest([(file.name, stamp(file)) for file in files], compares and compares.is_dir())

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import polars as pl
 import pytest
+from cohorts import Cohort, make_counts, make_genome
 from families import AWKWARD_NAMES
 from pages import FAILED, MARKUP, NOTES
 from playwright.sync_api import expect
@@ -130,6 +131,8 @@ def test_a_large_genome_loads_tiles_only_for_what_is_looked_at(page, tiled, orde
     page.drag("heatmap", (4.6, 12.6), (14.4, 20.4))
     page.wait_for_selector("#heatmap[data-step='1']")
     assert page.texts("#heatmap .ytick text") == order[13:21] and "genome-0-3-3.js" not in page.requests
+    page.mouse.dblclick(*page.point("heatmap", 6, 14))
+    page.wait_for_selector("#panel")
     page.click_at("heatmap", 7, 19)
     assert_shows(page, pairs[frozenset((order[7], order[19]))])
     page.keyboard.press("Escape")
@@ -208,6 +211,23 @@ def test_a_project_with_nothing_in_it_has_every_page(page, tmp_path):
     assert "No samples have been compared yet" in page.texts(".findings")[0]
     for tab in ("Genomes", "Sharing", "Samples", "Checks", "Methods"):
         page.go(tab)
+
+
+def test_genomes_with_one_sample_or_nothing_in_common_have_pages(page, tmp_path):
+    cohort, lone, apart = Cohort(tmp_path), make_genome("lone"), make_genome("apart")
+    left, right = make_counts(apart, 1), make_counts(apart, 2)
+    left[500:] = right[:500] = 0
+    cohort.add("left", (apart, left), (lone, make_counts(lone, 3)))
+    cohort.add("right", (apart, right))
+    cohort.build()
+    cohort.compare()
+    page.open(write_report(cohort.db).page)
+    assert "No two samples cover enough of a genome" in page.texts(".findings")[0]
+    page.after(page.search("lone").click)
+    assert page.texts("#heatmap .ytick text") == ["left"]
+    page.after(page.search("apart").click)
+    page.click_at("heatmap", 0, 1)
+    assert "No position is covered in both" in page.texts("#panel .verdict")[0]
 
 
 def test_a_missing_file_is_named(page, written, tmp_path):

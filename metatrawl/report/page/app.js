@@ -1,7 +1,14 @@
 // Starting up, and showing the page that the address names. A page gives its `parts`, and `drawings` to run once they stand.
 "use strict";
 
-const PAGES = { overview: overviewPage, genome: genomePage, sharing: sharingPage, samples: samplesPage, checks: checksPage, methods: methodsPage };
+const PAGES = {
+  overview: overviewPage,
+  genome: genomePage,
+  sharing: sharingPage,
+  samples: samplesPage,
+  checks: checksPage,
+  methods: methodsPage,
+};
 const TABLES = ["samples", "genomes", "groups", "closest", "checks", "thresholds", "distributions"];
 
 let pageTurn = 0;
@@ -16,7 +23,12 @@ async function showPage() {
   for (const plot of main.querySelectorAll(".plot")) Plotly.purge(plot);
   hideTooltip();
   const repeats = study.colouring.repeats && ["genome", "samples"].includes(name);
-  const notice = repeats && el("p.caption", `${study.column.name} has more values than there are distinct colours, so colours repeat. Hover to see a value.`);
+  const notice =
+    repeats &&
+    el(
+      "p.caption",
+      `${study.column.name} has more values than there are distinct colours, so colours repeat. Hover to see a value.`,
+    );
   main.replaceChildren(...[parts[0], notice, ...parts.slice(1)].filter(Boolean));
   for (const drawing of drawings) {
     await drawing();
@@ -35,7 +47,11 @@ function colourBy(column) {
 function firstColumn() {
   const kinds = ({ values }) => new Set(values).size;
   const named = study.metadata.find((column) => column.name === study.colour_by);
-  return named ?? study.metadata.find((column) => kinds(column) > 1 && kinds(column) <= CATEGORIES.length) ?? study.metadata[0];
+  return (
+    named ??
+    study.metadata.find((column) => kinds(column) > 1 && kinds(column) <= CATEGORIES.length) ??
+    study.metadata[0]
+  );
 }
 
 async function loadStudy() {
@@ -49,15 +65,20 @@ async function loadStudy() {
 async function start() {
   await loadStudy();
   document.title = `${study.title}: MetaTrawl report`;
-  byId("made").textContent = `Made on ${study.made_at} by MetaTrawl ${study.versions.MetaTrawl}, from ${study.db}. It shows the project as it was then.`;
+  byId("made").textContent =
+    `Made on ${study.made_at} by MetaTrawl ${study.versions.MetaTrawl}, from ${study.db}. It shows the project as it was then.`;
   byId("colour").append(...study.metadata.map(({ name, index }) => el("option", { value: index }, name)));
   byId("colour").parentNode.hidden = !study.metadata.length;
-  byId("colour").onchange = ({ target }) => {
+  byId("colour").onchange = async ({ target }) => {
+    const scrolled = scrollY;
     colourBy(study.metadata[target.value]);
-    showPage();
+    await showPage();
+    if (scrolled) scrollTo(0, scrolled);
   };
   colourBy(firstColumn());
-  byId("search").replaceWith(searchBox("Search samples, genomes", (words) => [...genomeMatches(words), ...sampleMatches(words, showSample)]));
+  byId("search").replaceWith(
+    searchBox("Search samples, genomes", (words) => [...genomeMatches(words), ...sampleMatches(words, showSample)]),
+  );
   byId("close").onclick = closePanel;
   addEventListener("keydown", (event) => event.key === "Escape" && closePanel());
   addEventListener("hashchange", () => {

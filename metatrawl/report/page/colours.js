@@ -14,7 +14,8 @@ const SYMBOLS = ["circle", "square", "triangle-up", "cross", "triangle-down", "s
 
 /** Numbers as they are usually written, and dates. A name such as 007 is neither. */
 const isOrdered = (values) =>
-  values.every((value) => /^-?(0|[1-9]\d*)(\.\d+)?$/.test(value)) || values.every((value) => /^\d{4}-\d\d-\d\d/.test(value));
+  values.every((value) => /^-?(0|[1-9]\d*)(\.\d+)?$/.test(value)) ||
+  values.every((value) => /^\d{4}-\d\d-\d\d/.test(value));
 
 /**
  * {title, classes, classOf(sample), repeats}. A class is {label, colour, symbol}; the last is for samples with no value.
@@ -28,7 +29,8 @@ function colouring(column) {
   const classes = range(0, Math.ceil(values.length / perClass)).map((i, _, all) => {
     const held = values.slice(i * perClass, (i + 1) * perClass);
     const label = held.length > 1 ? `${held[0]} to ${held.at(-1)}` : held[0];
-    if (graded) return { label, colour: VIRIDIS[Math.round((i * (VIRIDIS.length - 1)) / (all.length - 1))], symbol: "circle" };
+    if (graded)
+      return { label, colour: VIRIDIS[Math.round((i * (VIRIDIS.length - 1)) / (all.length - 1))], symbol: "circle" };
     const symbol = SYMBOLS[Math.floor(i / CATEGORIES.length) % SYMBOLS.length];
     return { label, colour: CATEGORIES[i % CATEGORIES.length], symbol };
   });

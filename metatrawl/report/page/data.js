@@ -102,8 +102,11 @@ async function loadPair(genome, one, other) {
 
 /** The limits of a pair's popANI, from those of its count of differences. */
 async function loadInterval({ differences, positions }) {
-  const unpackAll = ({ most, fewest }) => Promise.all([most, fewest].map(async (text) => new Float32Array((await unpack(text)).buffer)));
-  return (await load("intervals", unpackAll)).map((counts) => Math.max(0, 100 - (100 * counts[differences]) / positions));
+  const unpackAll = ({ most, fewest }) =>
+    Promise.all([most, fewest].map(async (text) => new Float32Array((await unpack(text)).buffer)));
+  return (await load("intervals", unpackAll)).map((counts) =>
+    Math.max(0, 100 - (100 * counts[differences]) / positions),
+  );
 }
 
 function pairIn(tile, cell) {
@@ -122,5 +125,7 @@ function pairIn(tile, cell) {
 /** A row for each genome found in a sample. `place` is null where it was not compared. */
 async function loadFound(sample) {
   const rows = await load(`samples-${Math.floor(sample.index / study.samples_per_file)}`, rowsOf);
-  return rows.filter((row) => row.sample === sample.index).map((row) => ({ ...row, genome: study.genomes[row.genome] }));
+  return rows
+    .filter((row) => row.sample === sample.index)
+    .map((row) => ({ ...row, genome: study.genomes[row.genome] }));
 }

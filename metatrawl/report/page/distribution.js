@@ -6,7 +6,9 @@
  * Each series is scaled to its own total, so that a few pairs show beside many.
  */
 function drawDistribution(plot, bins, series, marks) {
-  const x = bins.map(([from, to]) => (to === 100 ? CLOSEST + 0.1 : (closeness(Math.max(from, 90)) + closeness(to)) / 2));
+  const x = bins.map(([from, to]) =>
+    to === 100 ? CLOSEST + 0.1 : (closeness(Math.max(from, 90)) + closeness(to)) / 2,
+  );
   const shown = series.filter(({ counts }) => sum(counts));
   const traces = shown.map(({ name, counts, colour }) => ({
     type: "bar",
@@ -38,7 +40,11 @@ function drawGenomeDistribution(plot, { histogram, threshold }) {
   const series = [
     { name: `Same ${name}`, counts: split.within, colour: ORANGE },
     { name: `Different ${name}`, counts: split.between, colour: BLUE },
-    { name: `No ${name}`, counts: histogram.all.map((count, bin) => count - split.within[bin] - split.between[bin]), colour: GREY },
+    {
+      name: `No ${name}`,
+      counts: histogram.all.map((count, bin) => count - split.within[bin] - split.between[bin]),
+      colour: GREY,
+    },
   ];
   return drawDistribution(plot, bins, series, marks);
 }

@@ -23,7 +23,8 @@ const extent = (numbers) => [Math.min, Math.max].map((pick) => numbers.reduce((a
 const naturalOrder = new Intl.Collator("en", { numeric: true }).compare;
 
 const NONE = "–";
-const orNone = (format) => (value) => (value === null || value === undefined || Number.isNaN(value) ? NONE : format(value));
+const orNone = (format) => (value) =>
+  value === null || value === undefined || Number.isNaN(value) ? NONE : format(value);
 const whole = orNone((value) => value.toLocaleString("en"));
 const percent = orNone((share) => `${(100 * share).toFixed(share > 0 && share < 0.1 ? 1 : 0)}%`);
 const depth = orNone((value) => `${value.toFixed(1)}×`);
@@ -35,6 +36,15 @@ const shortened = (text, most = 26) => (text.length > most ? `${text.slice(0, mo
 
 const action = (text, onclick) => el("button.link", { type: "button", onclick }, text);
 const badge = (kind, text = kind) => el(`span.badge.${kind}`, text);
-const card = (title, caption, ...body) => el("section.card", el("h2", title), caption && el("p.caption", caption), body);
-const figures = (...pairs) => el("div.figures", pairs.map(([value, label]) => el("div", el("strong", value), el("span", label))));
-const facts = (pairs) => el("dl", pairs.map(([name, value]) => [el("dt", name), el("dd", value)]));
+const card = (title, caption, ...body) =>
+  el("section.card", el("h2", title), caption && el("p.caption", caption), body);
+const figures = (...pairs) =>
+  el(
+    "div.figures",
+    pairs.map(([value, label]) => el("div", el("strong", value), el("span", label))),
+  );
+const facts = (pairs) =>
+  el(
+    "dl",
+    pairs.map(([name, value]) => [el("dt", name), el("dd", value)]),
+  );

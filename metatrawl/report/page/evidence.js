@@ -7,16 +7,20 @@ const VERDICT_WORDS = { same: "same strain", different: "different strains", ins
 const verdictBadge = (verdict) => badge(verdict, VERDICT_WORDS[verdict]);
 
 function describePair(a, b, pair) {
-  const numbers = pair.positions && `popANI ${ani(pair.popani)}: ${counted(pair.differences, "difference")} in ${counted(pair.positions, "position")}`;
+  const numbers =
+    pair.positions &&
+    `popANI ${ani(pair.popani)}: ${counted(pair.differences, "difference")} in ${counted(pair.positions, "position")}`;
   return [`${a.sample.name} and ${b.sample.name}`, VERDICT_WORDS[pair.verdict], numbers];
 }
 
-const ruleOf = (genome) => `a popANI of at least ${genome.threshold}% over at least ${Number((100 * genome.min_fraction).toFixed(4))}% of the genome`;
+const ruleOf = (genome) =>
+  `a popANI of at least ${genome.threshold}% over at least ${Number((100 * genome.min_fraction).toFixed(4))}% of the genome`;
 
 function reasonFor(pair, genome) {
   if (!pair.positions) return "No position is covered in both samples, so nothing can be said.";
   const found = `${counted(pair.differences, "difference")} in ${counted(pair.positions, "position")}, which are ${Math.floor((1000 * pair.positions) / genome.length) / 10}% of the genome.`;
-  const open = pair.verdict === "insufficient" ? " That does not settle whether the strains are the same or different." : "";
+  const open =
+    pair.verdict === "insufficient" ? " That does not settle whether the strains are the same or different." : "";
   return `${found}${open} The same strain needs ${ruleOf(genome)}.`;
 }
 
@@ -27,7 +31,10 @@ async function pairFacts(pair, genome) {
     ["popANI", ani(pair.popani)],
     ["95% interval", `${ani(low)} to ${ani(high)}`],
     ["conANI", ani(pair.conani)],
-    ["Differences", `${whole(pair.differences)} with no allele in common; ${whole(pair.consensusDifferences)} in consensus`],
+    [
+      "Differences",
+      `${whole(pair.differences)} with no allele in common; ${whole(pair.consensusDifferences)} in consensus`,
+    ],
     ["Compared", `${whole(pair.positions)} of ${counted(genome.length, "position")}`],
   ]);
 }
@@ -37,14 +44,26 @@ function sideBySide(samples, rows) {
   const filled = [...rows, ...described.filter(([, a, b]) => a !== null || b !== null)];
   return el(
     "table",
-    el("tr", el("th"), samples.map((sample) => el("td", sampleLink(sample)))),
-    filled.map(([name, ...values]) => el("tr", el("th", name), values.map((value) => el("td", value ?? NONE)))),
+    el(
+      "tr",
+      el("th"),
+      samples.map((sample) => el("td", sampleLink(sample))),
+    ),
+    filled.map(([name, ...values]) =>
+      el(
+        "tr",
+        el("th", name),
+        values.map((value) => el("td", value ?? NONE)),
+      ),
+    ),
   );
 }
 
 /** The verdict in each genome in which both were compared, a few at a time because each loads a file. */
 async function acrossGenomes(one, other) {
-  const [first, second] = (await Promise.all([one, other].map(loadFound))).map((rows) => rows.filter((row) => row.place !== null));
+  const [first, second] = (await Promise.all([one, other].map(loadFound))).map((rows) =>
+    rows.filter((row) => row.place !== null),
+  );
   const places = new Map(second.map((row) => [row.genome, row.place]));
   const left = first.filter((row) => places.has(row.genome));
   if (!left.length) return el("p", "No genome was compared in both samples.");
@@ -52,7 +71,12 @@ async function acrossGenomes(one, other) {
   async function rowFor({ genome, place }) {
     const pair = await loadPair(genome, place, places.get(genome));
     const open = () => showPlaces(genome.index, place, places.get(genome));
-    return el("tr", el("td", action(genomeTitle(genome), open)), el("td", verdictBadge(pair.verdict)), el("td.number", ani(pair.popani)));
+    return el(
+      "tr",
+      el("td", action(genomeTitle(genome), open)),
+      el("td", verdictBadge(pair.verdict)),
+      el("td.number", ani(pair.popani)),
+    );
   }
   async function addRows() {
     const batch = left.splice(0, GENOMES_AT_ONCE);
@@ -76,7 +100,12 @@ function showMembers(genome, a, b) {
     const pair = await loadPair(genome, a.index, b.index);
     const row = (name, text) => [name, text(a), text(b)];
     const levels = study.levels.map((level, i) => row(`Cluster at ${level}%`, (member) => member[`cluster_${i}`]));
-    const own = [row("Strain", strainOf), ...levels, row("Depth", (member) => depth(member.depth)), row("Breadth", (member) => percent(member.breadth))];
+    const own = [
+      row("Strain", strainOf),
+      ...levels,
+      row("Depth", (member) => depth(member.depth)),
+      row("Breadth", (member) => percent(member.breadth)),
+    ];
     return [
       el("h2", `${a.sample.name} and ${b.sample.name}`),
       el("div", genomeLink(genome)),

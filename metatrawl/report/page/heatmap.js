@@ -20,7 +20,17 @@ function heatScale(top) {
     tickvals: [FARTHEST - BAND / 2, ...tickvals.filter(inside), top + BAND / 2],
     ticktext: ["too little data", ...ticktext.filter(inside), "same strain"],
   };
-  const colorbar = { title: { text: "popANI (%)", font: { size: 13, weight: 600 } }, thickness: 14, outlinewidth: 0, len: 170, lenmode: "pixels", y: 0, yanchor: "bottom", x: 1.02, ...ticks };
+  const colorbar = {
+    title: { text: "popANI (%)", font: { size: 13, weight: 600 } },
+    thickness: 14,
+    outlinewidth: 0,
+    len: 170,
+    lenmode: "pixels",
+    y: 0,
+    yanchor: "bottom",
+    x: 1.02,
+    ...ticks,
+  };
   return { zmin, zmax, colorscale, colorbar };
 }
 
@@ -36,7 +46,12 @@ async function cellsOf(genome, rows, columns) {
   const { step, overview } = genome;
   if (step === 1 || [rows, columns].some(({ first, end }) => end - first > study.overview_side)) {
     const places = range(0, overview.width).map((i) => i * step);
-    return { step, rows: places, columns: places, find: (row, column) => [overview, (row / step) * overview.width + column / step] };
+    return {
+      step,
+      rows: places,
+      columns: places,
+      find: (row, column) => [overview, (row / step) * overview.width + column / step],
+    };
   }
   const [side, tiles] = [study.tile_side, []];
   const spanned = ({ first, end }) => range(Math.floor(first / side), Math.ceil(end / side));
@@ -56,17 +71,29 @@ function pairCells(genome, { step, rows, columns, find }) {
   const membersAt = ({ x, y }) => [genome.members[y], genome.members[x]];
   const describe = (point) => {
     const [a, b] = membersAt(point);
-    return a === b ? describeSample(a.sample, ...memberDetails(a)) : describePair(a, b, pairIn(...locate(a.index, b.index)));
+    return a === b
+      ? describeSample(a.sample, ...memberDetails(a))
+      : describePair(a, b, pairIn(...locate(a.index, b.index)));
   };
   const gap = Math.max(rows.length, columns.length) <= MOST_LABELS ? 1 : 0;
   const grid = { x0: columns[0], dx: step, y0: rows[0], dy: step, xgap: gap, ygap: gap };
-  return { type: "heatmap", z, ...grid, ...heatScale(top), describe, open: (point) => showMembers(genome, ...membersAt(point)) };
+  return {
+    type: "heatmap",
+    z,
+    ...grid,
+    ...heatScale(top),
+    describe,
+    open: (point) => showMembers(genome, ...membersAt(point)),
+  };
 }
 
 /** A row of the samples' colours, between the tree and the cells. */
 function colourStrip(genome, { step, columns }) {
   const { classes, classOf } = study.colouring;
-  const colorscale = classes.flatMap(({ colour }, i) => [[i / classes.length, colour], [(i + 1) / classes.length, colour]]);
+  const colorscale = classes.flatMap(({ colour }, i) => [
+    [i / classes.length, colour],
+    [(i + 1) / classes.length, colour],
+  ]);
   return {
     type: "heatmap",
     yaxis: "y2",
@@ -87,7 +114,10 @@ class Heatmap {
   constructor(plot, note, genome) {
     Object.assign(this, { plot, note, genome, turn: 0 });
     this.tree = branchLines(genome, { yaxis: "y3" });
-    this.keys = colourKeys(genome.members.map((member) => member.sample), "square");
+    this.keys = colourKeys(
+      genome.members.map((member) => member.sample),
+      "square",
+    );
   }
 
   showAll() {
@@ -107,27 +137,48 @@ class Heatmap {
     const [turn, columns, rows] = [++this.turn, placesIn(across, genome.size), placesIn(down, genome.size)];
     const cells = await cellsOf(genome, rows, columns);
     if (turn !== this.turn) return;
-    this.note.textContent = cells.step > 1 ? ` One sample in ${cells.step} is drawn until you zoom to ${study.overview_side} or fewer.` : "";
+    this.note.textContent =
+      cells.step > 1 ? ` One sample in ${cells.step} is drawn until you zoom to ${study.overview_side} or fewer.` : "";
+    // Quick clicks on two cells must not count as the double click that undoes a zoom.
     const strip = study.column ? [colourStrip(genome, cells)] : [];
-    await draw(plot, [pairCells(genome, cells), this.tree, ...strip, ...this.keys], this.layout(across, down, rows, columns));
+    await draw(
+      plot,
+      [pairCells(genome, cells), this.tree, ...strip, ...this.keys],
+      this.layout(across, down, rows, columns),
+      { doubleClick: false },
+    );
     plot.dataset.step = cells.step;
     if (this.listening || !plot.on) return;
     this.listening = true;
     plot.on("plotly_relayout", (changed) => {
-      if (Object.keys(changed).some((key) => key.includes("range["))) this.show(plot.layout.xaxis.range, plot.layout.yaxis.range);
+      if (Object.keys(changed).some((key) => key.includes("range[")))
+        this.show(plot.layout.xaxis.range, plot.layout.yaxis.range);
     });
-    plot.on("plotly_doubleclick", () => this.showAll());
   }
 
   layout(across, down, rows, columns) {
     const { genome, framed } = this;
-    const frame = { type: "rect", xref: "paper", x0: 0, x1: 1, y0: framed - 0.5, y1: framed + 0.5, line: { color: INK, width: 1.5 } };
+    const frame = {
+      type: "rect",
+      xref: "paper",
+      x0: 0,
+      x1: 1,
+      y0: framed - 0.5,
+      y1: framed + 0.5,
+      line: { color: INK, width: 1.5 },
+    };
     const title = { tickvals: [0], ticktext: [plain(study.colouring.title)], showgrid: false };
     return {
       height: heatmapHeight(genome),
       xaxis: axis("", { range: across, tickangle: -90, ...nameTicks(genome, columns) }),
       yaxis: axis("", { range: down, domain: [0, 0.84], ...nameTicks(genome, rows) }),
-      yaxis2: axis("", { range: [-0.5, 0.5], domain: [0.848, 0.878], fixedrange: true, visible: Boolean(study.column), ...title }),
+      yaxis2: axis("", {
+        range: [-0.5, 0.5],
+        domain: [0.848, 0.878],
+        fixedrange: true,
+        visible: Boolean(study.column),
+        ...title,
+      }),
       yaxis3: hiddenAxis({ range: treeRange(genome), domain: [0.882, 1], fixedrange: true }),
       shapes: framed === undefined ? [] : [frame],
       legend: fixedLegend(study.colouring.title, { x: 1.02, y: 1, maxheight: 0.55 }),

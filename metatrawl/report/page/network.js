@@ -2,6 +2,7 @@
 "use strict";
 
 const MOST_IN_RING = 16;
+const MOST_STRAINS_AROUND = 8;
 const MOST_CLICKABLE_EDGES = 2000;
 const MOST_NAMED_NODES = 50;
 const [LEGEND_WIDTH, UNNAMED_HEIGHT] = [160, 620];
@@ -19,12 +20,19 @@ function strainLayout(members) {
     return { radius: 0.55 * Math.sqrt(count), points };
   }
   const radius = count > 1 ? 0.5 / Math.sin(Math.PI / count) : 0;
-  const points = members.map((member, i) => ({ member, ...polar(radius, (2 * Math.PI * (i + (count % 4 ? 0 : 0.5))) / count) }));
+  const points = members.map((member, i) => ({
+    member,
+    ...polar(radius, (2 * Math.PI * (i + (count % 4 ? 0 : 0.5))) / count),
+  }));
   return { radius, points: points.map((point) => ({ ...point, above: point.y > 0 })) };
 }
 
-function componentLayout(members) {
+/** One layout; or, for more strains than fit around a centre, one for each strain and mixture, in the tree's order. */
+function componentLayouts(members) {
   const groups = Map.groupBy(members, (member) => (member.mixed ? null : member.strain));
+  if (groups.size > MOST_STRAINS_AROUND) {
+    return [...Map.groupBy(members, (member) => (member.mixed ? member : member.strain)).values()].map(strainLayout);
+  }
   const centre = strainLayout(groups.get(null) ?? []);
   groups.delete(null);
   const around = [...groups.values()].map(strainLayout);
@@ -55,7 +63,7 @@ function components(members, edges) {
   return [...Map.groupBy(linked, (member) => root(member.index)).values()];
 }
 
-/** Side by side in rows of a width, the largest first. */
+/** Side by side in rows of a width. */
 function shelved(layouts, width) {
   let [x, y, height] = [0, 0, 0];
   return layouts.flatMap(({ points }) => {
@@ -70,7 +78,7 @@ function shelved(layouts, width) {
 
 /** Named nodes are a label apart. Others are scaled together to fill the plot. */
 function arrange(groups, width, height) {
-  const layouts = groups.map(componentLayout).sort((a, b) => b.radius - a.radius);
+  const layouts = groups.sort((a, b) => b.length - a.length).flatMap(componentLayouts);
   const names = groups.flat().map(({ sample }) => shortened(sample.name).length);
   if (names.length <= MOST_NAMED_NODES) {
     const units = width / Math.max(50, 6.2 * Math.max(...names));
@@ -79,7 +87,11 @@ function arrange(groups, width, height) {
     return { named: true, points, height: Math.max(height, 52 * (top - bottom + 1.4)) };
   }
   const area = sum(layouts.map(({ radius }) => (2 * radius + GAP) ** 2));
-  return { named: false, points: shelved(layouts, 1.1 * Math.sqrt((area * width) / UNNAMED_HEIGHT)), height: UNNAMED_HEIGHT };
+  return {
+    named: false,
+    points: shelved(layouts, 1.1 * Math.sqrt((area * width) / UNNAMED_HEIGHT)),
+    height: UNNAMED_HEIGHT,
+  };
 }
 
 function edgeTraces(genome, edges, at) {
@@ -90,7 +102,12 @@ function edgeTraces(genome, edges, at) {
   const [width, crossing] = [edges.length > 300 ? 0.4 : 1.6, edges.filter(crosses)];
   const traces = [lines(paths(edges.filter((edge) => !crosses(edge))), { color: "#9aa5b1", width })];
   if (crossing.length) {
-    const key = { name: `across ${plain(column.name)}`, showlegend: true, legendrank: 2000, opacity: edges.length > 300 ? 0.4 : 1 };
+    const key = {
+      name: `across ${plain(column.name)}`,
+      showlegend: true,
+      legendrank: 2000,
+      opacity: edges.length > 300 ? 0.6 : 1,
+    };
     traces.push(lines(paths(crossing), { color: ORANGE, width }, key));
   }
   if (edges.length > MOST_CLICKABLE_EDGES) return traces;
@@ -101,7 +118,12 @@ function edgeTraces(genome, edges, at) {
     x: paths(edges).map(([x0, , x1]) => 0.55 * x0 + 0.45 * x1),
     y: paths(edges).map(([, y0, , y1]) => 0.55 * y0 + 0.45 * y1),
     marker: { size: 6, opacity: 0 },
-    describe: (point) => [ends(point).map((member) => member.sample.name).join(" and "), "same strain; click for the evidence"],
+    describe: (point) => [
+      ends(point)
+        .map((member) => member.sample.name)
+        .join(" and "),
+      "same strain; click for the evidence",
+    ],
     open: (point) => showMembers(genome, ...ends(point)),
   };
   return [...traces, middles];
@@ -109,7 +131,11 @@ function edgeTraces(genome, edges, at) {
 
 function drawNetwork(plot, genome) {
   const edges = rowsOf(genome.edges);
-  const { named, points, height } = arrange(components(genome.members, edges), plot.clientWidth - LEGEND_WIDTH, isSmall(genome) ? heatmapHeight(genome) - 20 : 320);
+  const { named, points, height } = arrange(
+    components(genome.members, edges),
+    plot.clientWidth - LEGEND_WIDTH,
+    isSmall(genome) ? heatmapHeight(genome) - 20 : 320,
+  );
   const [members, x, y] = ["member", "x", "y"].map((key) => points.map((point) => point[key]));
   const size = named ? 16 : points.length > 500 ? 5 : 9;
   const labels = {
@@ -119,7 +145,11 @@ function drawNetwork(plot, genome) {
     textposition: points.map((point) => (point.above ? "top center" : "bottom center")),
   };
   const mixed = (_, i) => members[i].mixed;
-  const rings = legendKey("mixed strains", { symbol: "circle-open", size: 1.4 * size, color: INK }, { x: x.filter(mixed), y: y.filter(mixed), legendrank: 2001 });
+  const rings = legendKey(
+    "mixed strains",
+    { symbol: "circle-open", size: 1.4 * size, color: INK },
+    { x: x.filter(mixed), y: y.filter(mixed), legendrank: 2001 },
+  );
   const traces = [
     ...edgeTraces(genome, edges, new Map(points.map((point) => [point.member.index, point]))),
     rings,
@@ -127,6 +157,9 @@ function drawNetwork(plot, genome) {
     ...colourKeys(members.map((member) => member.sample)),
   ];
   const padded = (values) => extent(values).map((end, i) => end + (i ? 0.7 : -0.7));
-  const axes = { xaxis: hiddenAxis({ range: padded(x) }), yaxis: hiddenAxis({ range: padded(y), ...(named ? {} : { scaleanchor: "x" }) }) };
+  const axes = {
+    xaxis: hiddenAxis({ range: padded(x) }),
+    yaxis: hiddenAxis({ range: padded(y), ...(named ? {} : { scaleanchor: "x" }) }),
+  };
   return draw(plot, traces, { height, ...axes, legend: fixedLegend(study.colouring.title) });
 }

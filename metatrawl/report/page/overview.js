@@ -7,7 +7,8 @@ const KINDS = { result: "Finding", warning: "Check", note: "Note" };
 const heading = (title, lead, tool) => el("div.heading", el("div", el("h1", title), el("p.lead", lead)), tool);
 
 function findingList() {
-  const item = ({ kind, text, page }) => el("li", badge(kind, KINDS[kind]), el("span", text), page && el("a", { href: `#${page}` }, "Details"));
+  const item = ({ kind, text, page }) =>
+    el("li", badge(kind, KINDS[kind]), el("span", text), page && el("a", { href: `#${page}` }, "Details"));
   return card("What was found", null, el("ul.findings", study.findings.map(item)));
 }
 
@@ -24,7 +25,11 @@ function genomeTable() {
     numberColumn("Too little data", "insufficient"),
   ];
   const rest = study.genomes.filter((genome) => !genome.size);
-  return card("Genomes", "Open a genome for its heatmap, network and dendrogram.", table(columns, [...study.compared, ...rest]));
+  return card(
+    "Genomes",
+    "Open a genome for its heatmap, network and dendrogram.",
+    table(columns, [...study.compared, ...rest]),
+  );
 }
 
 function drawVerdicts(plot) {
@@ -41,7 +46,11 @@ function drawVerdicts(plot) {
     describe: ({ y, x }) => [genomeTitle(genomes[y]), `${VERDICT_WORDS[verdict]}: ${counted(x, "pair")}`],
     open: ({ y }) => (location.hash = `genome/${genomes[y].index}`),
   }));
-  const layout = barLayout(genomes.map((genome) => plain(genomeTitle(genome))), 26, axis("Pairs of samples", { fixedrange: true }));
+  const layout = barLayout(
+    genomes.map((genome) => plain(genomeTitle(genome))),
+    26,
+    axis("Pairs of samples", { fixedrange: true }),
+  );
   return draw(plot, bars, { ...layout, barmode: "stack" });
 }
 
@@ -49,7 +58,8 @@ function overviewPage() {
   const profiled = study.samples.filter((sample) => sample.status === "complete").length;
   const total = (key) => whole(sum(study.compared.map((genome) => genome[key])));
   const most = study.compared.length > MOST_BARS ? `The ${MOST_BARS} genomes with the most sharing. ` : "";
-  const verdicts = study.compared.length > 0 && figureCard("verdicts", "Verdicts by genome", `${most}Click a bar to open its genome.`);
+  const verdicts =
+    study.compared.length > 0 && figureCard("verdicts", "Verdicts by genome", `${most}Click a bar to open its genome.`);
   const rates = study.groups.length > 0 && ratesFigure();
   return {
     parts: [
@@ -71,25 +81,43 @@ function overviewPage() {
 
 function checksPage() {
   const links = [textColumn("Check", "title"), ...pairColumns(), textColumn("Why", "evidence"), evidenceColumn()];
-  const failures = [sampleColumn("Sample", (sample) => sample), textColumn("State", "status"), textColumn("Reason", "reason"), textColumn("What to do", "advice")];
+  const failures = [
+    sampleColumn("Sample", (sample) => sample),
+    textColumn("State", "status"),
+    textColumn("Reason", "reason"),
+    textColumn("What to do", "advice"),
+  ];
   const stopped = study.samples.filter((sample) => sample.status !== "complete");
-  const needs = "Swaps need the metadata column subject, contamination needs control or well, and duplicates and swaps need several species in a sample.";
+  const needs =
+    "Swaps need the metadata column subject, contamination needs control or well, and duplicates and swaps need several species in a sample.";
   return {
     parts: [
       heading("Checks and failures", "Links that a laboratory mistake may explain, and samples that have no profile."),
       card("Links to check", needs, study.checks.length ? table(links, study.checks) : el("p", "None was found.")),
-      card("Samples that are not complete", null, stopped.length ? table(failures, stopped) : el("p", "Every sample was profiled.")),
+      card(
+        "Samples that are not complete",
+        null,
+        stopped.length ? table(failures, stopped) : el("p", "Every sample was profiled."),
+      ),
     ],
   };
 }
 
 function methodsPage() {
-  const sources = [["Made on", study.made_at], ["Project", study.db], ["Comparisons", study.compare_dir ?? "none"]];
+  const sources = [
+    ["Made on", study.made_at],
+    ["Project", study.db],
+    ["Comparisons", study.compare_dir ?? "none"],
+  ];
   return {
     parts: [
       heading("Methods", "The settings and versions behind this report, ready to adapt for a paper."),
       card("What was done", null, el("p.prose", study.methods)),
-      el("div.columns", card("Sources", null, facts(sources)), card("Versions that wrote this report", null, facts(Object.entries(study.versions)))),
+      el(
+        "div.columns",
+        card("Sources", null, facts(sources)),
+        card("Versions that wrote this report", null, facts(Object.entries(study.versions))),
+      ),
     ],
   };
 }

@@ -34,9 +34,14 @@ function foundTable(found) {
 
 function showSample(sample) {
   return openPanel(async () => {
-    const [found, described] = [await loadFound(sample), study.metadata.filter(({ values }) => values[sample.index] !== null)];
+    const [found, described] = [
+      await loadFound(sample),
+      study.metadata.filter(({ values }) => values[sample.index] !== null),
+    ];
     const warnings = study.checks.filter((check) => [check.sample_1, check.sample_2].includes(sample.name));
-    const others = searchBox("Another sample", (words) => sampleMatches(words, (other) => showPair(sample, other), sample));
+    const others = searchBox("Another sample", (words) =>
+      sampleMatches(words, (other) => showPair(sample, other), sample),
+    );
     return [
       el("h2", sample.name),
       sample.reason && el("p.notice", `${sample.status}: ${sample.reason}`),

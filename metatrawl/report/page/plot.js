@@ -16,14 +16,24 @@ const PLOT_CONFIG = {
 };
 
 const plain = (text) => shortened(text).replace(/[&<>$%]/g, (character) => `&#${character.charCodeAt(0)};`);
-const axis = (title, more) => ({ title: { text: title, standoff: 8, font: { size: 13 } }, gridcolor: RULE, zeroline: false, ticklabelstandoff: 4, automargin: true, ...more });
+const axis = (title, more) => ({
+  title: { text: title, standoff: 8, font: { size: 13 } },
+  gridcolor: RULE,
+  zeroline: false,
+  ticklabelstandoff: 4,
+  automargin: true,
+  ...more,
+});
 const hiddenAxis = (more) => ({ visible: false, ...more });
 
 /** ANI on a logarithmic scale of its distance from 100%, on which 99.9, 99.99 and 99.999 are evenly spaced. */
 const closeness = (popani) => -Math.log10(Math.max(100 - popani, 10 ** -CLOSEST));
 function aniTicks() {
   const powers = range(-1, CLOSEST);
-  return { tickvals: [...powers, CLOSEST], ticktext: [...powers.map((power) => (100 - 10 ** -power).toFixed(Math.max(0, power))), "≈100"] };
+  return {
+    tickvals: [...powers, CLOSEST],
+    ticktext: [...powers.map((power) => (100 - 10 ** -power).toFixed(Math.max(0, power))), "≈100"],
+  };
 }
 
 function showTooltip(lines, { clientX, clientY }) {
@@ -43,18 +53,29 @@ function figureCard(name, title, caption, ...tools) {
     const size = { width: plot.clientWidth, height: plot.clientHeight, scale: format === "png" ? 3 : 1 };
     return action(format.toUpperCase(), () => Plotly.downloadImage(plot, { format, filename: name, ...size }));
   };
-  return { plot, card: card(title, caption, el("div.tools", tools, el("span", "Save as"), save("svg"), save("png")), plot) };
+  return {
+    plot,
+    card: card(title, caption, el("div.tools", tools, el("span", "Save as"), save("svg"), save("png")), plot),
+  };
 }
 
 /** A trace may have `describe(point)`, the lines of its tooltip, and `open(point)`, which a click calls. */
-async function draw(plot, traces, layout) {
+async function draw(plot, traces, layout, config) {
   if (!plot.isConnected) return;
   const first = !plot.traces;
   plot.traces = traces;
   plot.style.height = `${layout.height}px`;
-  const data = traces.map(({ describe, open, ...trace }) => ({ hoverinfo: describe ? "none" : "skip", showlegend: false, ...trace }));
-  const style = { font: { family: FONT, size: 13, color: INK }, margin: { l: 10, r: 10, t: 10, b: 10 }, hovermode: "closest" };
-  await Plotly.react(plot, data, { ...style, showlegend: true, ...layout }, PLOT_CONFIG);
+  const data = traces.map(({ describe, open, ...trace }) => ({
+    hoverinfo: describe ? "none" : "skip",
+    showlegend: false,
+    ...trace,
+  }));
+  const style = {
+    font: { family: FONT, size: 13, color: INK },
+    margin: { l: 10, r: 10, t: 10, b: 10 },
+    hovermode: "closest",
+  };
+  await Plotly.react(plot, data, { ...style, showlegend: true, ...layout }, { ...PLOT_CONFIG, ...config });
   if (!first) return;
   const traceOf = (point) => plot.traces[point.curveNumber];
   plot.on("plotly_hover", ({ points: [point], event }) => showTooltip(traceOf(point).describe(point), event));
@@ -73,15 +94,31 @@ function lines(paths, line, more) {
   return { type: "scatter", mode: "lines", x, y, line, ...more };
 }
 
-const legendKey = (name, marker, more) => ({ type: "scatter", mode: "markers", x: [null], y: [null], name, marker, showlegend: true, ...more });
-const fixedLegend = (title, more) => ({ title: { text: plain(title), font: { size: 13, weight: 600 } }, itemclick: false, itemdoubleclick: false, ...more });
+const legendKey = (name, marker, more) => ({
+  type: "scatter",
+  mode: "markers",
+  x: [null],
+  y: [null],
+  name,
+  marker,
+  showlegend: true,
+  ...more,
+});
+const fixedLegend = (title, more) => ({
+  title: { text: plain(title), font: { size: 13, weight: 600 } },
+  itemclick: false,
+  itemdoubleclick: false,
+  ...more,
+});
 
 /** The legend of the colours that these samples have. */
 function colourKeys(samples, symbol) {
   const { classes, classOf, title } = study.colouring;
   if (!title) return [];
   const used = [...new Set(samples.map(classOf))].sort((a, b) => a - b).map((i) => classes[i]);
-  const keys = used.slice(0, MOST_LEGEND_ENTRIES).map((one) => legendKey(plain(one.label), { color: one.colour, symbol: symbol ?? one.symbol, size: 11 }));
+  const keys = used
+    .slice(0, MOST_LEGEND_ENTRIES)
+    .map((one) => legendKey(plain(one.label), { color: one.colour, symbol: symbol ?? one.symbol, size: 11 }));
   const rest = used.length - keys.length;
   return rest ? [...keys, legendKey(`and ${whole(rest)} more`, { opacity: 0 })] : keys;
 }
@@ -101,7 +138,12 @@ function samplePoints(items, x, y, details, marker, more) {
     x,
     y,
     cliponaxis: false,
-    marker: { size: items.length > 500 ? 5 : 11, line: { color: "white", width: items.length > 500 ? 0 : 1 }, ...style, ...marker },
+    marker: {
+      size: items.length > 500 ? 5 : 11,
+      line: { color: "white", width: items.length > 500 ? 0 : 1 },
+      ...style,
+      ...marker,
+    },
     describe: ({ pointNumber }) => describeSample(items[pointNumber].sample, ...details(items[pointNumber])),
     open: ({ pointNumber }) => showSample(items[pointNumber].sample),
     ...more,
@@ -111,7 +153,10 @@ function samplePoints(items, x, y, details, marker, more) {
 /** A dashed line across a plot at a popANI, along its "x" or "y". */
 function thresholdMark(along, popani, text, colour = MUTED) {
   const [at, across] = [closeness(popani), along === "x" ? "y" : "x"];
-  const label = along === "x" ? { textposition: "end", textangle: 0, xanchor: "right", yanchor: "top" } : { textposition: "end", xanchor: "left", yanchor: "middle" };
+  const label =
+    along === "x"
+      ? { textposition: "end", textangle: 0, xanchor: "right", yanchor: "top" }
+      : { textposition: "end", xanchor: "left", yanchor: "middle" };
   return {
     type: "line",
     [`${along}0`]: at,

@@ -15,9 +15,14 @@ function searchBox(placeholder, find) {
     const words = input.value.trim().toLowerCase();
     const rank = ({ name }) => (name.toLowerCase() === words ? 0 : name.toLowerCase().includes(words) ? 1 : 2);
     const matches = words ? find(words).sort((a, b) => rank(a) - rank(b)) : [];
-    const shown = matches.slice(0, MOST_MATCHES).map((match) => action([match.name, el("small", match.note)], () => choose(match)));
+    const shown = matches
+      .slice(0, MOST_MATCHES)
+      .map((match) => action([match.name, el("small", match.note)], () => choose(match)));
     const rest = matches.length - shown.length;
-    list.replaceChildren(...shown, ...(rest ? [el("div", `and ${whole(rest)} more`)] : words && !shown.length ? [el("div", "Nothing matches")] : []));
+    list.replaceChildren(
+      ...shown,
+      ...(rest ? [el("div", `and ${whole(rest)} more`)] : words && !shown.length ? [el("div", "Nothing matches")] : []),
+    );
   };
   input.onkeydown = (event) => event.key === "Enter" && list.querySelector("button")?.click();
   list.onmousedown = (event) => event.preventDefault(); // the list closes when the input loses the focus
@@ -29,12 +34,22 @@ function sampleMatches(words, open, except) {
   return study.samples.flatMap((sample) => {
     const column = holds(sample.name) ? null : study.metadata.find(({ values }) => holds(values[sample.index]));
     if (column === undefined || sample === except) return [];
-    return { name: sample.name, note: column ? `${column.name}: ${column.values[sample.index]}` : "sample", open: () => open(sample) };
+    return {
+      name: sample.name,
+      note: column ? `${column.name}: ${column.values[sample.index]}` : "sample",
+      open: () => open(sample),
+    };
   });
 }
 
 function genomeMatches(words) {
-  const matching = study.genomes.filter((genome) => genome.size && `${genome.id} ${genome.name ?? ""}`.toLowerCase().includes(words));
+  const matching = study.genomes.filter(
+    (genome) => genome.size && `${genome.id} ${genome.name ?? ""}`.toLowerCase().includes(words),
+  );
   const open = (genome) => () => (location.hash = `genome/${genome.index}`);
-  return matching.map((genome) => ({ name: genomeTitle(genome), note: genome.name ? genome.id : "genome", open: open(genome) }));
+  return matching.map((genome) => ({
+    name: genomeTitle(genome),
+    note: genome.name ? genome.id : "genome",
+    open: open(genome),
+  }));
 }

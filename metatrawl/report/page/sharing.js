@@ -17,12 +17,23 @@ const evidenceColumn = () => ({
 const barLayout = (ticktext, pixels, xaxis) => ({
   height: Math.max(280, 100 + pixels * ticktext.length),
   xaxis,
-  yaxis: axis("", { tickvals: range(0, ticktext.length), ticktext, autorange: "reversed", fixedrange: true, showgrid: false }),
+  yaxis: axis("", {
+    tickvals: range(0, ticktext.length),
+    ticktext,
+    autorange: "reversed",
+    fixedrange: true,
+    showgrid: false,
+  }),
   bargap: 0.35,
   legend: { orientation: "h", traceorder: "normal", x: 0, y: 1.02, yanchor: "bottom" },
 });
 
-const ratesFigure = () => figureCard("rates", "Sharing within and between groups", "Strains shared over species comparable, for each metadata column.");
+const ratesFigure = () =>
+  figureCard(
+    "rates",
+    "Sharing within and between groups",
+    "Strains shared over species comparable, for each metadata column.",
+  );
 
 function drawRates(plot) {
   const tests = study.groups;
@@ -37,32 +48,65 @@ function drawRates(plot) {
     textposition: "outside",
     cliponaxis: false,
     marker: { color },
-    describe: ({ y }) => [`${side} groups of ${tests[y].column}`, `${whole(tests[y][`${side}_shared`])} of ${whole(tests[y][`${side}_comparable`])} comparable species`],
+    describe: ({ y }) => [
+      `${side} groups of ${tests[y].column}`,
+      `${whole(tests[y][`${side}_shared`])} of ${whole(tests[y][`${side}_comparable`])} comparable species`,
+    ],
   }));
-  const labels = tests.map((test) => plain(test.column) + (test.p_value === null ? "" : `<br>p = ${pValue(test.p_value)}`));
+  const labels = tests.map(
+    (test) => plain(test.column) + (test.p_value === null ? "" : `<br>p = ${pValue(test.p_value)}`),
+  );
   const most = Math.max(0.01, ...bars.flatMap((bar) => bar.x));
-  return draw(plot, bars, barLayout(labels, 52, axis("Sharing rate", { tickformat: "~%", range: [0, 1.12 * most], fixedrange: true })));
+  return draw(
+    plot,
+    bars,
+    barLayout(labels, 52, axis("Sharing rate", { tickformat: "~%", range: [0, 1.12 * most], fixedrange: true })),
+  );
 }
 
 function testTable() {
   const side = (title, name) => ({
     ...numberColumn(title, `${name}_rate`),
-    cell: (test) => `${percent(test[`${name}_rate`])} (${whole(test[`${name}_shared`])} of ${whole(test[`${name}_comparable`])})`,
+    cell: (test) =>
+      `${percent(test[`${name}_rate`])} (${whole(test[`${name}_shared`])} of ${whole(test[`${name}_comparable`])})`,
   });
-  const columns = [textColumn("Column", "column"), numberColumn("Groups", "groups"), numberColumn("Subjects", "subjects")];
-  const caption = "Subjects are permuted, not pairs. Controls are left out, and a subject's own pairs count only for the subject column.";
-  return card("Permutation tests", caption, table([...columns, side("Within", "within"), side("Between", "between"), numberColumn("p", "p_value", pValue)], study.groups));
+  const columns = [
+    textColumn("Column", "column"),
+    numberColumn("Groups", "groups"),
+    numberColumn("Subjects", "subjects"),
+  ];
+  const caption =
+    "Subjects are permuted, not pairs. Controls are left out, and a subject's own pairs count only for the subject column.";
+  return card(
+    "Permutation tests",
+    caption,
+    table(
+      [...columns, side("Within", "within"), side("Between", "between"), numberColumn("p", "p_value", pValue)],
+      study.groups,
+    ),
+  );
 }
 
 function closestTable() {
-  const some = study.closest.length < study.sharing_pairs ? `The ${whole(study.closest.length)} of ${whole(study.sharing_pairs)} pairs that share most.` : null;
+  const some =
+    study.closest.length < study.sharing_pairs
+      ? `The ${whole(study.closest.length)} of ${whole(study.sharing_pairs)} pairs that share most.`
+      : null;
   const columns = [...pairColumns(), numberColumn("Sharing rate", "sharing_rate", percent), evidenceColumn()];
-  return card("Pairs that share strains", some, study.closest.length ? table(columns, study.closest) : el("p", "There are none."));
+  return card(
+    "Pairs that share strains",
+    some,
+    study.closest.length ? table(columns, study.closest) : el("p", "There are none."),
+  );
 }
 
 /** A figure of one genome's two distributions, and the table that chooses the genome. */
 function calibration() {
-  const figure = figureCard("calibration", "Calibration", "A subject's own samples against those of unrelated people. A good threshold parts the two.");
+  const figure = figureCard(
+    "calibration",
+    "Calibration",
+    "A subject's own samples against those of unrelated people. A good threshold parts the two.",
+  );
   function show(row) {
     const genome = study.genomes.find(({ id }) => id === row.genome);
     const bins = study.distributions.filter((bin) => bin.genome === row.genome);
@@ -70,9 +114,17 @@ function calibration() {
       { name: "Same subject", counts: bins.map((bin) => bin.same_subject_pairs), colour: ORANGE },
       { name: "Unrelated", counts: bins.map((bin) => bin.unrelated_pairs), colour: BLUE },
     ];
-    const marks = [thresholdMark("x", genome.threshold, "in use "), ...(row.threshold ? [thresholdMark("x", row.threshold, "<br>proposed ", INK)] : [])];
+    const marks = [
+      thresholdMark("x", genome.threshold, "in use "),
+      ...(row.threshold ? [thresholdMark("x", row.threshold, "<br>proposed ", INK)] : []),
+    ];
     figure.card.querySelector("h2").textContent = `Calibration: ${genomeTitle(genome)}`;
-    return drawDistribution(figure.plot, bins.map((bin) => [bin.popani_from, bin.popani_to]), series, marks);
+    return drawDistribution(
+      figure.plot,
+      bins.map((bin) => [bin.popani_from, bin.popani_to]),
+      series,
+      marks,
+    );
   }
   const title = (row) => genomeTitle(study.genomes.find(({ id }) => id === row.genome));
   const columns = [
@@ -82,13 +134,18 @@ function calibration() {
     textColumn("Note", "note"),
   ];
   const rows = study.thresholds.toSorted((a, b) => b.subjects - a.subjects);
-  const chooser = card("Proposed thresholds", "Choose a genome to see its distributions. Proposals are not applied to this report.", table(columns, rows, 8));
+  const chooser = card(
+    "Proposed thresholds",
+    "Choose a genome to see its distributions. Proposals are not applied to this report.",
+    table(columns, rows, 8),
+  );
   return { part: el("div.columns", figure.card, chooser), drawing: () => show(rows[0]) };
 }
 
 function sharingPage() {
   const [rates, calibrated] = [study.groups.length > 0 && ratesFigure(), study.thresholds.length > 0 && calibration()];
-  const advice = "No metadata column splits the compared samples into groups. Add one with: metatrawl samples add-metadata";
+  const advice =
+    "No metadata column splits the compared samples into groups. Add one with: metatrawl samples add-metadata";
   return {
     parts: [
       heading("Sharing", "How often two samples carry the same strain of a species that can be compared in both."),

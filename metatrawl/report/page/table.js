@@ -10,12 +10,20 @@ function table(columns, rows, pageSize = 15) {
   const kind = (column) => (column.format ? ".number" : "");
   const content = (column, row) => column.cell?.(row) ?? (column.format ?? orNone(String))(column.value(row));
   const headings = columns.map((column) =>
-    el(`th${kind(column)}`, action(column.title, () => change({ sorted: column, sign: state.sorted === column ? -state.sign : 1 }))),
+    el(
+      `th${kind(column)}`,
+      action(column.title, () => change({ sorted: column, sign: state.sorted === column ? -state.sign : 1 })),
+    ),
   );
 
   function chosenRows() {
     const texts = columns.filter((column) => !column.format);
-    const matches = (row) => texts.some((column) => String(column.value(row) ?? "").toLowerCase().includes(state.filter));
+    const matches = (row) =>
+      texts.some((column) =>
+        String(column.value(row) ?? "")
+          .toLowerCase()
+          .includes(state.filter),
+      );
     const chosen = state.filter ? rows.filter(matches) : [...rows];
     if (!state.sorted) return chosen;
     const { value, format } = state.sorted;
@@ -28,13 +36,26 @@ function table(columns, rows, pageSize = 15) {
     Object.assign(state, { page: 0 }, changes);
     const [chosen, first] = [chosenRows(), state.page * pageSize];
     const shown = chosen.slice(first, first + pageSize);
-    body.replaceChildren(...shown.map((row) => el("tr", columns.map((column) => el(`td${kind(column)}`, content(column, row))))));
+    body.replaceChildren(
+      ...shown.map((row) =>
+        el(
+          "tr",
+          columns.map((column) => el(`td${kind(column)}`, content(column, row))),
+        ),
+      ),
+    );
     columns.forEach((column, i) => {
       headings[i].ariaSort = column !== state.sorted ? null : state.sign > 0 ? "ascending" : "descending";
     });
     const turn = (text, by, possible) => (possible ? action(text, () => change({ page: state.page + by })) : "");
-    const place = shown.length ? `${whole(first + 1)} to ${whole(first + shown.length)} of ${whole(chosen.length)}` : "No row matches";
-    pager.replaceChildren(el("span", place), turn("Previous", -1, first > 0), turn("Next", 1, first + pageSize < chosen.length));
+    const place = shown.length
+      ? `${whole(first + 1)} to ${whole(first + shown.length)} of ${whole(chosen.length)}`
+      : "No row matches";
+    pager.replaceChildren(
+      el("span", place),
+      turn("Previous", -1, first > 0),
+      turn("Next", 1, first + pageSize < chosen.length),
+    );
   }
 
   change({});
@@ -47,11 +68,17 @@ function table(columns, rows, pageSize = 15) {
 const textColumn = (title, key) => ({ title, value: (row) => row[key] });
 const numberColumn = (title, key, format = whole) => ({ title, value: (row) => row[key], format });
 const sampleLink = (sample) => action(sample.name, () => showSample(sample));
-const sampleColumn = (title, sampleOf) => ({ title, value: (row) => sampleOf(row).name, cell: (row) => sampleLink(sampleOf(row)) });
+const sampleColumn = (title, sampleOf) => ({
+  title,
+  value: (row) => sampleOf(row).name,
+  cell: (row) => sampleLink(sampleOf(row)),
+});
 
 const genomeTitle = (genome) => genome.name ?? genome.id;
 const genomeLink = (genome) =>
-  genome.size ? el("a", { href: `#genome/${genome.index}`, title: genome.id }, genomeTitle(genome)) : el("span", genomeTitle(genome));
+  genome.size
+    ? el("a", { href: `#genome/${genome.index}`, title: genome.id }, genomeTitle(genome))
+    : el("span", genomeTitle(genome));
 const genomeColumn = (genomeOf) => ({
   title: "Genome",
   value: (row) => `${genomeTitle(genomeOf(row))} ${genomeOf(row).id}`,

@@ -14,10 +14,15 @@ function branches({ size, tree }) {
   });
 }
 
-const branchLines = (genome, more) => lines(branches(genome), { color: "#46525f", width: genome.size > 500 ? 0.6 : 1.3 }, more);
+const branchLines = (genome, more) =>
+  lines(branches(genome), { color: "#46525f", width: genome.size > 500 ? 0.6 : 1.3 }, more);
 const treeRange = ({ tree }) => [LEAF, Math.min(closeness(100 - extent([0, ...tree.height])[1]), 0.5) - 0.15];
-const strainOf = (member) => (member.mixed ? "mixed strains" : member.strain === null ? "no strain assigned" : `strain ${member.strain}`);
-const memberDetails = (member) => [strainOf(member), `depth ${depth(member.depth)}, breadth ${percent(member.breadth)}`];
+const strainOf = (member) =>
+  member.mixed ? "mixed strains" : member.strain === null ? "no strain assigned" : `strain ${member.strain}`;
+const memberDetails = (member) => [
+  strainOf(member),
+  `depth ${depth(member.depth)}, breadth ${percent(member.breadth)}`,
+];
 
 /** The places from `first` up to `end` that an axis range shows. */
 function placesIn([from, to], size) {
@@ -29,20 +34,40 @@ function placesIn([from, to], size) {
 function nameTicks(genome, { first, end }) {
   const places = end - first <= MOST_LABELS ? range(first, end) : [];
   const ticktext = places.map((place) => plain(genome.members[place].sample.name));
-  return { tickmode: "array", tickvals: places, ticktext, tickfont: { size: places.length > 30 ? 10 : 12 }, showgrid: false };
+  return {
+    tickmode: "array",
+    tickvals: places,
+    ticktext,
+    tickfont: { size: places.length > 30 ? 10 : 12 },
+    showgrid: false,
+  };
 }
 
 function drawTree(plot, genome) {
   const { members, size } = genome;
-  const leaves = samplePoints(members, range(0, size), Array(size).fill(LEAF), memberDetails, size > MOST_LABELS ? { size: 6, line: { width: 0 } } : {});
-  const marks = [genome.threshold, ...study.levels].map((level, i) => thresholdMark("y", level, ` ${level}%`, i ? MUTED : ORANGE));
+  const leaves = samplePoints(
+    members,
+    range(0, size),
+    Array(size).fill(LEAF),
+    memberDetails,
+    size > MOST_LABELS ? { size: 6, line: { width: 0 } } : {},
+  );
+  const marks = [genome.threshold, ...study.levels].map((level, i) =>
+    thresholdMark("y", level, ` ${level}%`, i ? MUTED : ORANGE),
+  );
   const ticks = (shown) => nameTicks(genome, placesIn(shown, size));
   const all = [-0.7, size - 0.3];
   const layout = {
     height: 440,
     margin: { l: 10, r: 70, t: 10, b: 10 },
     xaxis: axis("", { range: all, tickangle: -60, ticks: "outside", tickcolor: "white", ...ticks(all) }),
-    yaxis: axis("popANI (%)", { range: treeRange(genome), fixedrange: true, showgrid: false, ticks: "outside", ...aniTicks() }),
+    yaxis: axis("popANI (%)", {
+      range: treeRange(genome),
+      fixedrange: true,
+      showgrid: false,
+      ticks: "outside",
+      ...aniTicks(),
+    }),
     shapes: marks,
     legend: fixedLegend(study.colouring.title, { x: 1.07 }),
   };
