@@ -10,13 +10,13 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-import httpx
 import yaml
 
 import metatrawl.tasks  # noqa: F401 - turns Prefect's telemetry off
 from metatrawl.config import Stages, load_config
 from metatrawl.deployments.slurm_worker import SlurmWorker
 from metatrawl.errors import InputError, ToolError
+from metatrawl.flows.server import naming_server_failures
 
 # isort: split
 from prefect import get_client
@@ -81,17 +81,10 @@ def deploy(target: Target) -> Deployed:
 
 @contextmanager
 def _client() -> Iterator[SyncPrefectClient]:
-    if not (url := get_current_settings().api.url):
+    if not get_current_settings().api.url:
         raise InputError("No Prefect server is configured. Set PREFECT_API_URL, or start one with metatrawl serve.")
-    try:
-        with get_client(sync_client=True) as client:
-            yield client
-    except httpx.HTTPError as error:
-        cause = f"cannot be used: {error}"
-        if isinstance(error, httpx.HTTPStatusError):  # whose text has the address, with any password in it
-            refused = (status := error.response.status_code) == httpx.codes.UNAUTHORIZED
-            cause = "wants its password in PREFECT_API_AUTH_STRING" if refused else f"answers with HTTP {status}"
-        raise ToolError(f"The Prefect server at {httpx.URL(url).copy_with(userinfo=b'')} {cause}") from error
+    with naming_server_failures(), get_client(sync_client=True) as client:
+        yield client
 
 
 def _definitions(target: Target) -> tuple[dict[str, Any], str]:

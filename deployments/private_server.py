@@ -8,31 +8,31 @@ no UI, migrations, services, blocks, logs or events.
 import asyncio
 import gc
 import os
-import shutil
 import socket
 import sys
-import tempfile
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
+
+from metatrawl.files import temporary_folder
 
 
 def main() -> None:
     gc.disable()  # the imports below make many objects and no garbage
-    home = tempfile.mkdtemp(prefix="metatrawl-prefect-")
     password = sys.stdin.readline().strip()
-    threading.Thread(target=_exit_with_parent, args=[home], daemon=True).start()
-    os.chdir(home)  # Prefect reads settings from files in the working folder
-    os.environ |= {"PREFECT_HOME": home, "PREFECT_SERVER_API_AUTH_STRING": password, "PREFECT_LOGGING_LEVEL": "ERROR"}
-    try:
+    with ExitStack() as files:
+        home = str(files.enter_context(temporary_folder()))
+        threading.Thread(target=_exit_with_parent, args=[files], daemon=True).start()
+        os.chdir(home)  # Prefect reads settings from files in the working folder
+        os.environ |= {"PREFECT_HOME": home, "PREFECT_SERVER_API_AUTH_STRING": password}
+        os.environ["PREFECT_LOGGING_LEVEL"] = "ERROR"
         asyncio.run(_serve(socket.socket(fileno=int(sys.argv[1]))))
-    finally:
-        shutil.rmtree(home, ignore_errors=True)
 
 
-def _exit_with_parent(home: str) -> None:
+def _exit_with_parent(files: ExitStack) -> None:
     sys.stdin.read()
-    shutil.rmtree(home, ignore_errors=True)
+    files.close()
     os._exit(0)
 
 

@@ -12,6 +12,7 @@ from typing import Any, Self
 from metatrawl.config import SAMPLE_STAGES, ProfileSettings, WorkflowConfig, load_config, overridden
 from metatrawl.errors import InputError
 from metatrawl.files import checksum_of_ends
+from metatrawl.flows.scratch import sweep_scratch
 from metatrawl.genomes.cache import DEFAULT_FOLDER
 from metatrawl.log import event
 from metatrawl.profile.restate import outdated_samples
@@ -140,6 +141,8 @@ class Plan:
 
     def adopt(self) -> None:
         """Remember the paths and settings, and say which samples do not have them."""
+        if not self.samples:  # a run may have been killed after its last sample
+            sweep_scratch(self.setup.scratch_dir, self.setup.project.path, ())
         if self.changes:
             with self.setup.project.write() as connection:
                 remember(connection, self.changes)

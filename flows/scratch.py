@@ -1,5 +1,6 @@
 """Scratch space: folders that are known to be ours before they are removed, and a limit on what they may hold."""
 
+import errno
 import json
 import os
 import shutil
@@ -9,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from metatrawl.files import file_name, locked
+from metatrawl.files import file_name, locked, sweep, temporary
 from metatrawl.log import event
 from metatrawl.tasks.stages import may_pass
 
@@ -27,7 +28,7 @@ class Scratch:
     def __init__(self, root: Path, project: Path, limit_gb: float | None) -> None:
         root.mkdir(parents=True, exist_ok=True)
         space = int(min(0.9 * shutil.disk_usage(root).free, (limit_gb or float("inf")) * 1e9))
-        self.root, self._project = root, str(project)
+        self.root, self._project = root, project
         self._keepable = space // 10
         self.lendable = space - self._keepable
         self._in_use: set[Path] = set()
@@ -40,7 +41,7 @@ class Scratch:
             try:
                 yield folder
             finally:
-                shutil.rmtree(folder, ignore_errors=True)
+                _remove(folder)
                 for interrupted in list(self._in_use):
                     self._clear(interrupted, keep_downloads=True)
 
@@ -60,26 +61,34 @@ class Scratch:
                 shown = min(str(folder), os.path.relpath(folder), key=lambda path: len(path.lstrip("/")))
                 event(sample=sample_id, step="cleanup", status="done", **{outcome: shown})
 
-    def sweep(self, pending: Collection[str]) -> None:
-        """Remove what killed runs of this project left, unless a pending sample can go on from it."""
-        for marker in self.root.glob(f"*/{_MARKER}"):
-            with suppress(BlockingIOError, FileNotFoundError, PermissionError, ValueError), locked(marker, wait=False):
-                project, sample_id = json.loads(marker.read_text())
-                if project == self._project and sample_id not in pending:
-                    shutil.rmtree(marker.parent)
-
     @contextmanager
     def _own(self, name: str, sample_id: str | None) -> Iterator[Path]:
         """The folder of this name or, if that is someone else's or in use, NAME.1, NAME.2 and so on."""
+        mark = json.dumps([_seen_from(self.root, self._project), sample_id])
         with ExitStack() as held:
             for number in count():
                 folder = self.root / (file_name(name) + (f".{number}" if number else ""))
-                with suppress(FileExistsError, BlockingIOError):
-                    folder.mkdir(exist_ok=os.access(folder / _MARKER, os.W_OK))
-                    held.enter_context(locked(folder / _MARKER, wait=False))
+                if _mark_of(folder) == mark and os.access(folder / _MARKER, os.W_OK):
+                    with suppress(BlockingIOError):
+                        held.enter_context(locked(folder / _MARKER, wait=False))
+                        break
+                elif not os.path.lexists(folder) and self._create(folder, mark, held):
                     break
-            (folder / _MARKER).write_text(json.dumps([self._project, sample_id]))
             yield folder
+
+    def _create(self, folder: Path, mark: str, held: ExitStack) -> bool:
+        """It appears with its marker, so that a kill leaves none that seems the user's. False if another was first."""
+        with temporary(self.root) as new:
+            new.mkdir()
+            (new / _MARKER).write_text(mark)
+            held.enter_context(locked(new / _MARKER))
+            try:
+                new.rename(folder)
+            except OSError as error:
+                if error.errno in (errno.ENOTEMPTY, errno.EEXIST):
+                    return False
+                raise
+        return True
 
     def _clear(self, folder: Path, keep_downloads: bool) -> bool:
         """Returns whether downloads were kept."""
@@ -90,9 +99,39 @@ class Scratch:
             size = size_of(folder / DOWNLOADS) if keep_downloads else 0
             kept = 0 < size <= self._keepable
             self._keepable -= size if kept else 0
-        for path in set(folder.iterdir()) - {folder / DOWNLOADS, folder / _MARKER} if kept else [folder]:
-            shutil.rmtree(path, ignore_errors=True)
+        _remove(folder, keep_downloads=kept)
         return kept
+
+
+def sweep_scratch(root: Path, project: Path, pending: Collection[str]) -> None:
+    """Remove what killed runs of this project left, unless a pending sample can go on from it."""
+    sweep(root)
+    for marker in root.glob(f"*/{_MARKER}"):
+        with suppress(OSError, ValueError), locked(marker, wait=False):
+            owner, sample_id = json.loads(marker.read_text())
+            if owner == _seen_from(root, project) and sample_id not in pending:
+                _remove(marker.parent)
+
+
+def _seen_from(root: Path, project: Path) -> str:
+    """Relative, so that the two can move together."""
+    return os.path.relpath(project, root.resolve())
+
+
+def _mark_of(folder: Path) -> str | None:
+    with suppress(OSError, ValueError):
+        return (folder / _MARKER).read_text()
+    return None
+
+
+def _remove(folder: Path, keep_downloads: bool = False) -> None:
+    """The content goes first, which frees a full disk, and the marker only with the folder."""
+    with suppress(OSError):
+        for path in set(folder.iterdir()) - {folder / _MARKER, folder / DOWNLOADS if keep_downloads else None}:
+            shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
+        if not keep_downloads:
+            with temporary(folder.parent) as going:
+                folder.rename(going)
 
 
 def size_of(folder: Path) -> int:

@@ -1,6 +1,7 @@
 """The Prefect server that flows report to: the configured one, or else a private one for as long as it is needed."""
 
 import os
+import re
 import secrets
 import socket
 import subprocess
@@ -9,6 +10,8 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any
+
+from metatrawl.errors import ToolError
 
 LOOPBACK = "127.0.0.1"
 _in_use: set[str] = set()
@@ -36,7 +39,40 @@ def prefect_server() -> Iterator[None]:
                 stack.close()
             else:
                 stack.enter_context(_client_settings(url, password))
+        with naming_server_failures():
+            yield
+
+
+@contextmanager
+def naming_server_failures() -> Iterator[None]:
+    try:
         yield
+    except Exception as error:
+        if (cause := server_failure(error)) is None:
+            raise
+        from prefect.settings import get_current_settings
+
+        address = re.sub(r"//[^/]*@", "//", str(get_current_settings().api.url))
+        server = "The private Prefect server" if server_is_private() else f"The Prefect server at {address}"
+        raise ToolError(f"{server} {cause}. Finished work is kept.") from None
+
+
+def server_failure(error: BaseException | None) -> str | None:
+    """What the server did, if this error comes of it. Only Prefect uses httpx."""
+    import httpx
+
+    while error and not isinstance(error, ToolError):
+        if isinstance(error, httpx.HTTPStatusError):  # whose text has the address, with any password in it
+            refused = (status := error.response.status_code) == httpx.codes.UNAUTHORIZED
+            return "wants its password in PREFECT_API_AUTH_STRING" if refused else f"answers with HTTP {status}"
+        if isinstance(error, httpx.HTTPError):
+            return f"cannot be used: {str(error).rstrip('.') or type(error).__name__}"
+        if str(error).startswith("Found incompatible versions"):
+            return f"cannot be used. {str(error).rstrip('.')}"
+        if str(error).startswith("Failed to reach API") and not isinstance(error.__cause__, httpx.HTTPError):
+            return "does not answer as Prefect does; its address should end in /api"
+        error = error.__cause__
+    return None
 
 
 def server_is_private() -> bool:

@@ -22,8 +22,9 @@ from metatrawl.flows.forms import PathsForm, ProfileForm
 from metatrawl.flows.pipeline import Pipeline
 from metatrawl.flows.plan import Paths, Plan, Setup, plan_sync, profiling_config, read_setup
 from metatrawl.flows.report import SamplesFailedError, SyncReport, report_progress
-from metatrawl.flows.scratch import Scratch
+from metatrawl.flows.scratch import Scratch, sweep_scratch
 from metatrawl.flows.served import flow
+from metatrawl.flows.server import server_failure
 from metatrawl.flows.ui import show_samples
 from metatrawl.log import event, logger, step
 from metatrawl.profile.restate import restate
@@ -149,7 +150,7 @@ def _pipeline(setup: Setup, samples: Sequence[str], store: Path | None) -> Itera
     """Without a `store`, counts go to a temporary one."""
     scratch = Scratch(setup.scratch_dir, setup.project.path, setup.config.scratch_gb)
     if store:
-        scratch.sweep(set(samples))
+        sweep_scratch(setup.scratch_dir, setup.project.path, set(samples))
     with (
         scratch.run_folder() as folder,
         ExitStack() as shared,
@@ -173,6 +174,8 @@ def _for_each_sample(pipeline: Pipeline, samples: Sequence[str], process: Callab
     for name, ended in pipeline.runner.each(process, samples, pipeline.setup.sample_workers):
         if (error := ended.exception()) is None:
             report.complete.append(name)
+        elif server_failure(error):  # no fault of the sample's, and every other would meet it too
+            raise error
         else:
             state = "taken" if isinstance(error, _TakenError) else outcome(error)[0]
             (report.failed if state == "failed" else report.skipped)[name] = reason = str(error) or repr(error)
@@ -209,7 +212,7 @@ def _sync_sample(pipeline: Pipeline, plan: Plan, keep_outputs: bool, name: str) 
         try:
             _in_subflow(name, profile_and_commit)
         except Exception as error:
-            if not pipeline.runner.stopped:
+            if not (pipeline.runner.stopped or server_failure(error)):
                 record_failure(project, name, error)
             raise
 

@@ -13,6 +13,10 @@ class DamagedFileError(MetaTrawlError):
     """A file that we stored is missing, altered, or of a version that this release cannot read."""
 
 
+class FormatVersionError(DamagedFileError):
+    """Another release wrote the file. It is sound, and must not be repaired."""
+
+
 class ToolError(MetaTrawlError):
     """A program or a remote service failed. Trying again may help."""
 
@@ -28,7 +32,7 @@ class ProfileCountsUnavailableError(MetaTrawlError):
 def require_version(what: object, found: object, supported: int) -> None:
     """Refuse a stored format that this release does not know."""
     if str(found) != str(supported):
-        raise DamagedFileError(
+        raise FormatVersionError(
             f"{what} has format version {found}, and this release reads version {supported}. "
             "If a later MetaTrawl wrote it, upgrade."
         )

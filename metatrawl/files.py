@@ -1,32 +1,92 @@
 """Writing and locking files so that a crash or a second process never leaves half of one."""
 
+import errno
 import fcntl
 import os
+import re
+import shutil
+import tempfile
+import time
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
 _END_BYTES = 1 << 14
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_HOST = f"{zlib.crc32(os.uname().nodename.encode()):08x}"
+_CLAIM = re.compile(r"\.metatrawl-[0-9a-f]{20}\.lock")
+_DAY = 24 * 3600
 
 
 @contextmanager
-def published(path: Path, *, durable: bool = True) -> Iterator[Path]:
-    """Yield a temporary name beside `path`, and rename it to `path` once the block has written it whole.
+def published(path: Path, *, durable: bool = True, via: Path | None = None) -> Iterator[Path]:
+    """Yield a temporary name beside `path` or in the folder `via`, and rename it once the block has written it whole.
 
     A file that every run checks and writes again need not be `durable`, which is to survive a power cut.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{os.urandom(6).hex()}.partial")
     try:
-        yield partial
-        if durable:
-            with partial.open("rb") as written:
-                os.fsync(written.fileno())
-        partial.replace(path)
-    finally:
+        with temporary(via or path.parent) as partial:
+            yield partial
+            if durable:
+                with partial.open("rb") as written:
+                    os.fsync(written.fileno())
+            partial.replace(path)
+    except OSError as error:
+        if error.errno in _NO_ROOM or (error.errno and _CLAIM.search(str(error.filename))):
+            raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
+        raise
+
+
+@contextmanager
+def temporary(folder: Path) -> Iterator[Path]:
+    """Yield an unused name for a file or folder, which is removed after the block or, after a kill, by a later one."""
+    _sweep_once(folder)
+    claim = folder / f".metatrawl-{_HOST}{os.urandom(6).hex()}.lock"
+    with locked(claim):
+        try:
+            yield claim.with_suffix(".partial")
+        finally:
+            remove_temporary(claim)
+
+
+@contextmanager
+def temporary_folder(parent: Path | None = None) -> Iterator[Path]:
+    """A `temporary` folder that only its owner can read, by default among the system's temporary files."""
+    with temporary(parent or Path(tempfile.gettempdir())) as folder:
+        folder.mkdir(0o700)
+        yield folder
+
+
+def abandoned(folder: Path) -> Iterator[Path]:
+    """The claims on temporary names whose processes have died. Each is locked while it is yielded."""
+    for name in filter(_CLAIM.fullmatch, os.listdir(folder)):  # noqa: PTH208 - a cache may list a million names
+        with suppress(OSError), (folder / name).open("r+") as claim:
+            fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            yield folder / name
+
+
+def remove_temporary(claim: Path) -> None:
+    if (partial := claim.with_suffix(".partial")).is_dir():
+        shutil.rmtree(partial, ignore_errors=True)
+    else:
         partial.unlink(missing_ok=True)
+    claim.unlink(missing_ok=True)
+
+
+def sweep(folder: Path) -> None:
+    """Remove what killed processes left under temporary names."""
+    with suppress(OSError):
+        for claim in abandoned(folder):
+            # Some shared file systems do not show another machine's lock.
+            if claim.name.startswith(f".metatrawl-{_HOST}") or claim.stat().st_mtime < time.time() - _DAY:
+                remove_temporary(claim)
+
+
+_sweep_once = cache(sweep)
 
 
 @contextmanager

@@ -21,6 +21,7 @@ from tempfile import TemporaryDirectory
 from metatrawl.config import StageSettings
 from metatrawl.errors import InputError, MetaTrawlError, ToolError
 from metatrawl.files import locked
+from metatrawl.interrupts import unhurried
 from metatrawl.log import event
 from metatrawl.tasks.batch import Batch
 from metatrawl.tasks.budget import Stopped
@@ -90,7 +91,8 @@ class Cluster:
             self._closed = True
         for batch, folder in self._batches.values():
             try:
-                batch.cancel()
+                with unhurried():
+                    batch.cancel()
                 with locked(self._folder / "lock"):
                     shutil.rmtree(folder, ignore_errors=True)
             except MetaTrawlError as error:

@@ -27,11 +27,11 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from queue import SimpleQueue
-from tempfile import TemporaryDirectory
 from typing import Self, TypeVar, cast
 
 from metatrawl.config import CLUSTER_WORKERS, WorkflowConfig
 from metatrawl.errors import MetaTrawlError, ToolError
+from metatrawl.files import temporary_folder
 from metatrawl.log import event
 from metatrawl.project.catalog import Project
 from metatrawl.tasks.budget import Budget, usable_cores
@@ -218,7 +218,7 @@ class StageRunner:
                 threads = held.enter_context(self._cpu.take(threads, enough))
             if here:
                 return work(Allowance(threads, self._shell.run))
-            job: Job[Result] = Job(Path(held.enter_context(TemporaryDirectory(prefix="job-", dir=self._job_folder))))
+            job: Job[Result] = Job(held.enter_context(temporary_folder(self._job_folder)))
             job.write(work, threads)
             self._shell.run(job.command, log=job.log, env=settings.environment)
             return job.result()

@@ -2,15 +2,15 @@
 
 import atexit
 import gc
-import os
 import sys
 
 import click
 
 from metatrawl import __version__
-from metatrawl.cli import blast, cache, ensembl, genes, matrix, profiles, report, runs, serve, strains, sync
+from metatrawl.cli import blast, cache, ensembl, genes, matrix, profiles, report, runs, serve, strains, sync, verify
 from metatrawl.cli.output import log_to_stderr
 from metatrawl.errors import MetaTrawlError
+from metatrawl.interrupts import exit_interrupted, handle_interrupts, was_interrupted
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -20,7 +20,7 @@ def cli() -> None:
     log_to_stderr()
 
 
-for module in (blast, cache, ensembl, genes, matrix, profiles, report, runs, serve, strains, sync):
+for module in (blast, cache, ensembl, genes, matrix, profiles, report, runs, serve, strains, sync, verify):
     for command in module.COMMANDS:
         cli.add_command(command)
 
@@ -30,15 +30,17 @@ def main() -> None:
     # Imports make many objects and no garbage: walking them, as they load and at exit, is a third of a short command.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    handle_interrupts()
     try:
         sys.exit(cli.main(prog_name="metatrawl", standalone_mode=False))
-    except click.ClickException as error:
-        error.show()
-        sys.exit(error.exit_code)
-    except (click.Abort, KeyboardInterrupt):
-        # A stage's thread may still be inside DuckDB, which aborts if the interpreter shuts down around it.
-        sys.stdout.flush()
-        os._exit(130)
-    except (MetaTrawlError, OSError) as error:
+    except (Exception, KeyboardInterrupt) as error:
+        if was_interrupted() or isinstance(error, click.Abort | KeyboardInterrupt):
+            sys.stdout.flush()
+            exit_interrupted()
+        if isinstance(error, click.ClickException):
+            error.show()
+            sys.exit(error.exit_code)
+        if not isinstance(error, MetaTrawlError | OSError):
+            raise
         click.echo(f"Error: {error}", err=True)
         sys.exit(1)

@@ -10,7 +10,7 @@ import click
 from metatrawl.blast.settings import CHUNK_MB, Program, Resources
 from metatrawl.cli import options
 from metatrawl.cli.output import progress_bar
-from metatrawl.cli.running import prompt_exit, running_flows
+from metatrawl.cli.running import running_flows
 
 # Without -h, which click would find among the letters of options such as -max_hsps.
 PASSING_THROUGH = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
@@ -78,7 +78,7 @@ def blast(
 
             chunks = split_blast(program, query, blast_db, output, words, chunk_mb, *settings)
     else:
-        with prompt_exit(), progress_bar("Searching") as progress:
+        with progress_bar("Searching") as progress:
             chunks = tasks.blast(search, query, output, chunk_mb, config, progress)
     return click.echo(f"blast wrote={output} chunks_searched={chunks['searched']} chunks_kept={chunks['kept']}")
 

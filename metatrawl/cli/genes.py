@@ -9,7 +9,7 @@ from metatrawl.blast.settings import GeneProgram, GeneSearch
 from metatrawl.cli import options
 from metatrawl.cli.blast import PASSING_THROUGH, chunk_options, chunk_settings
 from metatrawl.cli.output import print_table, progress_bar
-from metatrawl.cli.running import prompt_exit, running_flows
+from metatrawl.cli.running import running_flows
 from metatrawl.errors import InputError
 
 
@@ -42,7 +42,7 @@ def annotate(db: Path, cache_dir: Path | None, genomes: tuple[str, ...], chunk_m
 
             outcomes = annotate_genes(db, search, cache_dir, genomes, chunk_mb, *settings)
     else:
-        with prompt_exit(), progress_bar("Annotating") as progress:
+        with progress_bar("Annotating") as progress:
             outcomes = plan.run(chunk_mb, config, progress)
     counts = " ".join(f"{status}={count}" for status, count in outcomes.items())
     click.echo(f"genes-annotate genomes={sum(outcomes.values())} {counts}")

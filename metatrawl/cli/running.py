@@ -2,8 +2,6 @@
 
 import gc
 import os
-import signal
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -37,28 +35,10 @@ def running_flows(module: str, title: str) -> Iterator[None]:
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     # A site's server on SQLite answers 503 to subflows that start together, sometimes more than the usual five times.
     os.environ.setdefault("PREFECT_CLIENT_MAX_RETRIES", "8")
-    with prompt_exit():
-        gc.disable()  # imports make many objects and no garbage; frozen, they are never walked again
-        with prefect_server():
-            import_module(module)
-            gc.freeze()
-            gc.enable()
-            with progress_bar(title) as progress, watched_by(progress):
-                yield
-
-
-@contextmanager
-def prompt_exit() -> Iterator[None]:
-    """On Ctrl-C or SIGTERM the block unwinds, which ends its child processes. Then exit without waiting for threads."""
-    received = [signal.SIGINT]
-
-    def interrupt(number: int, _: object) -> None:
-        received.append(signal.Signals(number))
-        raise KeyboardInterrupt
-
-    signal.signal(signal.SIGTERM, interrupt)
-    try:
-        yield
-    except KeyboardInterrupt:
-        print("Stopped. Finished work is kept; run the command again to go on.", file=sys.stderr, flush=True)
-        os._exit(128 + received[-1])
+    gc.disable()  # imports make many objects and no garbage; frozen, they are never walked again
+    with prefect_server():
+        import_module(module)
+        gc.freeze()
+        gc.enable()
+        with progress_bar(title) as progress, watched_by(progress):
+            yield

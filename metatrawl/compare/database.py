@@ -12,9 +12,9 @@ import duckdb
 from metatrawl.compare.schema import create_script
 from metatrawl.compare.settings import parse_ani_method
 from metatrawl.compare.tiles import Member, Tile
-from metatrawl.errors import DamagedFileError, InputError, ToolError, require_version
+from metatrawl.errors import InputError, require_version
 from metatrawl.matrix.registry import digest
-from metatrawl.project.catalog import Connection, patiently
+from metatrawl.project.catalog import Connection, log_of, naming_failures, patiently
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -138,11 +138,10 @@ def _attached(path: Path, options: str, limits: Limits) -> Iterator[Connection]:
 @contextmanager
 def _naming_failures(path: Path) -> Iterator[None]:
     try:
-        yield
+        with naming_failures(path):
+            yield
     except duckdb.OutOfMemoryException as error:
         raise InputError(f"{path} needs a higher --memory-limit-gb: {str(error).splitlines()[0]}") from error
-    except (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException) as error:
-        raise (DamagedFileError if "orrupt" in str(error) else ToolError)(f"{path}: {error}") from error
 
 
 def reading(path: Path, threads: int = 1) -> AbstractContextManager[Connection]:
@@ -156,7 +155,7 @@ def read_state(path: Path) -> State:
 
 def remove_database(path: Path) -> None:
     """With the log that a killed writer leaves, which must never be replayed into a later file."""
-    path.with_name(path.name + ".wal").unlink(missing_ok=True)
+    log_of(path).unlink(missing_ok=True)
     path.unlink(missing_ok=True)
 
 

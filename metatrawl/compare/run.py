@@ -26,6 +26,7 @@ from metatrawl.matrix.base import Matrix
 from metatrawl.matrix.layouts import open_matrix
 from metatrawl.matrix.registry import stamp
 from metatrawl.parallel import ordered_map
+from metatrawl.project.catalog import log_of
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -108,7 +109,8 @@ class _Comparison:
 
     def finish(self) -> Compared:
         tiles = self._tiles(self._side_of_parts) if any(pending_tiles(self._members, len(self._members))) else []
-        if self._old and not tiles and self._old == State(self._description, self._members):
+        unchanged = not tiles and self._old == State(self._description, self._members)
+        if unchanged and not log_of(self._job.output).exists():  # a killed writer's log is taken in by writing
             return Compared("up_to_date", len(self._members), 0, stamp(self._job.output))
         progress = _progress(self._job.genome, sum(tile.pairs for tile in tiles))
         if self._old is None:

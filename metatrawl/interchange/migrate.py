@@ -1,7 +1,6 @@
 """Copying an upstream project into one of ours. Each batch of samples is a checkpoint."""
 
 import logging
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import duckdb
 import pyarrow as pa
 
 from metatrawl.errors import InputError
+from metatrawl.files import temporary_folder
 from metatrawl.interchange.allele_masks import masked_genomes
 from metatrawl.interchange.committing import Importer, Outcome, Progress
 from metatrawl.interchange.references import References
@@ -35,7 +35,7 @@ def migrate_project(
     if db.resolve() == source_db.resolve():
         raise InputError(f"{db} is the project to be copied; name a new file for the copy")
     outcome = Outcome()
-    with tempfile.TemporaryDirectory() as spill, open_upstream(source_db, Path(spill)) as source:
+    with temporary_folder() as spill, open_upstream(source_db, spill) as source:
         project = Project.create(db)
         _claim(project, source)
         copier = _SampleCopier(project, source, cache_dir)

@@ -50,8 +50,12 @@ class References:
                 """
             ).fetchall()
         for genome, reference_id, genes_id, samples in rows:
-            self._choices[genome].stored.append((reference_id, genes_id))
-            self._choices[genome].of_sample |= dict.fromkeys(samples, (reference_id, genes_id))
+            files = [
+                self._store.path(kind, id) for kind, id in (("references", reference_id), ("genes", genes_id)) if id
+            ]
+            if all(map(Path.exists, files)):  # a repair sets damaged ones aside
+                self._choices[genome].stored.append((reference_id, genes_id))
+                self._choices[genome].of_sample |= dict.fromkeys(samples, (reference_id, genes_id))
 
     def offer(self, genome: Genome) -> None:
         """Make a whole genome known, to be used where the cache lacks it."""
@@ -74,9 +78,9 @@ class References:
 
     def _from_cache(self, sample_id: str, name: str, seen: Reference, choices: _Choices) -> Genome | None:
         if choices.cached is None:
-            if self._cache is None or not (fasta := self._cache.fasta(name)).is_file():
+            if self._cache is None or not (fasta := self._cache.checked(name, self._cache.fasta(name))).is_file():
                 return None
-            genes = self._cache.genes(name)
+            genes = self._cache.checked(name, self._cache.genes(name))
             choices.cached = self._keep(read_genome(name, fasta, genes if genes.is_file() else None))
         if _holds(self._store.reference(choices.cached[0]), seen):
             return self._load(name, choices.cached)

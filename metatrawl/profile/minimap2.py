@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from metatrawl.errors import ToolError
 from metatrawl.genomes.reference import decode_bases
+from metatrawl.interrupts import abrupt
 from metatrawl.profile.alignments import (
     MAX_FRAGMENT,
     PAIRED,
@@ -50,7 +51,8 @@ class Minimap2:
         self._buffers = threading.local()
         with tempfile.NamedTemporaryFile(dir=folder, suffix=".fna") as fasta:
             target.write_fasta(Path(fasta.name))
-            self._aligner = mappy.Aligner(fasta.name, n_threads=threads, **_OPTIONS)
+            with abrupt():
+                self._aligner = mappy.Aligner(fasta.name, n_threads=threads, **_OPTIONS)
         if not self._aligner:
             raise ToolError(f"minimap2 could not index the reference in {folder}")
 

@@ -1,10 +1,12 @@
 """Opening the catalog. Connections are brief and queue on a lock, so readers and writers never fail each other."""
 
+import errno
 import json
+import os
 import random
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -12,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 import duckdb
 
 from metatrawl.errors import DamagedFileError, InputError, ToolError, require_version
-from metatrawl.files import locked, published
+from metatrawl.files import locked, temporary_folder
 
 if TYPE_CHECKING:
     from metatrawl.store.store import Store
@@ -29,6 +31,11 @@ def open_duckdb(path: Path, *, write: bool = False, config: Mapping[str, Any] | 
     return patiently(path, lambda: duckdb.connect(path, read_only=not write, config=options))
 
 
+def log_of(database: Path) -> Path:
+    """Where DuckDB keeps the transactions that are not in the database's own file yet."""
+    return database.with_name(database.name + ".wal")
+
+
 def patiently(path: Path, connect: Callable[[], Connection]) -> Connection:
     """Call what opens or attaches the database at `path`, until no other program holds it."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
@@ -37,10 +44,33 @@ def patiently(path: Path, connect: Callable[[], Connection]) -> Connection:
             return connect()
         except duckdb.Error as error:
             if "Could not set lock" not in str(error):
-                raise DamagedFileError(f"{path} cannot be opened as a DuckDB database: {error}") from error
+                damage = DamagedFileError(f"{path} cannot be opened as a DuckDB database: {error}")
+                raise _system_error(path, error) or damage from error
             if time.monotonic() > deadline:
                 raise ToolError(f"{path} is held open by another program; close it there. {error}") from error
             time.sleep(random.uniform(0.02, 0.2))
+
+
+@contextmanager
+def naming_failures(path: Path) -> Iterator[None]:
+    """Tell what the disk refuses from damage to the database at `path`. A mistake in a query stays what it is."""
+    try:
+        yield
+    except duckdb.Error as error:
+        if refusal := _system_error(path, error):
+            raise refusal from error
+        if "orrupt" in str(error):
+            raise DamagedFileError(f"{path} is damaged: {error}") from error
+        if isinstance(error, duckdb.IOException | duckdb.FatalException | duckdb.TransactionException):
+            raise ToolError(f"{path}: {error}") from error
+        raise
+
+
+def _system_error(path: Path, error: duckdb.Error) -> OSError | None:
+    """DuckDB gives only the text of the system's error."""
+    causes = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EMFILE, errno.ENOENT)
+    number = next((number for number in causes if os.strerror(number) in str(error)), None)
+    return OSError(number, os.strerror(number), str(path)) if number else None
 
 
 @dataclass(frozen=True)
@@ -56,9 +86,13 @@ class Project:
             raise InputError(f"{path} does not exist. Create a project with: metatrawl init --db {path}")
         if not project.store_folder.is_dir():
             # Looked at first, so that nothing is ever created beside a file that is not ours.
-            with open_duckdb(project.path) as connection:
+            with naming_failures(project.path), open_duckdb(project.path) as connection:
                 project._check_format(connection)
-            raise DamagedFileError(f"{project.store_folder} is missing. Copy or move it together with {path}.")
+            raise DamagedFileError(
+                f"{project.store_folder} is missing. It holds the counts: copy or move it together with {path}."
+            )
+        if log_of(project.path).exists():
+            project._take_in_log()
         return project
 
     @classmethod
@@ -92,14 +126,14 @@ class Project:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        with locked(self._lock, shared=True), open_duckdb(self.path) as connection:
+        with locked(self._lock, shared=True), naming_failures(self.path), open_duckdb(self.path) as connection:
             self._check_format(connection)
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """One transaction, committed if the block ends well. Do not nest it with another read or write."""
-        with locked(self._lock), open_duckdb(self.path, write=True) as connection:
+        with locked(self._lock), naming_failures(self.path), open_duckdb(self.path, write=True) as connection:
             self._check_format(connection)
             connection.begin()
             yield connection
@@ -109,14 +143,22 @@ class Project:
     def _lock(self) -> Path:
         return self.store_folder / "catalog.lock"
 
+    def _take_in_log(self) -> None:
+        """That of a killed writer, so that a copy of the catalog's file alone is whole. It can be read without."""
+        with suppress(OSError, duckdb.Error), locked(self._lock, wait=False):
+            duckdb.connect(self.path).close()
+
     def _write_schema(self) -> None:
         # With the default 256 kB blocks, an empty catalog outweighs the counts of several samples.
-        with published(self.path) as partial, open_duckdb(partial, write=True, config=_SMALL_BLOCKS) as connection:
-            connection.begin()
-            for script in sorted(Path(__file__).with_name("schema").glob("*.sql")):
-                connection.execute(script.read_text())
-            remember(connection, {"format_version": FORMAT_VERSION})
-            connection.commit()
+        with naming_failures(self.path), temporary_folder(self.path.parent) as folder:
+            with open_duckdb(folder / "new", write=True, config=_SMALL_BLOCKS) as connection:
+                connection.begin()
+                for script in sorted(Path(__file__).with_name("schema").glob("*.sql")):
+                    connection.execute(script.read_text())
+                remember(connection, {"format_version": FORMAT_VERSION})
+                connection.execute("COMMIT; CHECKPOINT")  # closing would hide a failure
+            log_of(self.path).unlink(missing_ok=True)  # of a catalog that was deleted
+            (folder / "new").replace(self.path)
 
     def _check_format(self, connection: Connection) -> None:
         try:

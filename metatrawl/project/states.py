@@ -3,7 +3,7 @@
 from typing import Literal
 
 from metatrawl.archives.runs import HeldBackError, RunUnavailableError
-from metatrawl.errors import InputError, ToolError, UnsupportedReadsError
+from metatrawl.errors import DamagedFileError, InputError, ToolError, UnsupportedReadsError
 
 State = Literal["added", "complete", "failed", "held", "skipped", "unavailable", "deleted"]
 
@@ -12,6 +12,7 @@ _OUTCOMES: list[tuple[type[BaseException], State, str]] = [
     (UnsupportedReadsError, "skipped", "Nothing: only short reads are profiled"),
     (RunUnavailableError, "unavailable", "Check the accession; once it is public: metatrawl runs retry"),
     (InputError, "failed", "Put right what the reason names, then run sync-profile again"),
+    (DamagedFileError, "failed", "Run metatrawl verify, which offers a repair"),
     (ToolError, "failed", "It may pass: the next sync-profile tries again"),
     (OSError, "failed", "Check the disk's space and permissions, then run sync-profile again"),
     (BaseException, "failed", "Run sync-profile again; if it fails alike, report it with the log"),

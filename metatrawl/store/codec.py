@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from metatrawl.genomes.reference import UNKNOWN, Reference
 from metatrawl.store.counts import GenomeCounts
 
+COUNTS = ("steps", "large_steps", "sites", "top_bases", "other_counts")
 _BIAS, _ESCAPE = 7, 15
 _STEP_PAIRS = (np.stack([np.arange(256) & 15, np.arange(256) >> 4], axis=1) - _BIAS).astype(np.int32).view(np.int64)
 _BASE_QUADS = (np.arange(256)[:, None] >> np.arange(0, 8, 2) & 3).astype(np.uint8).view(np.uint32)

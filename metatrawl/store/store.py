@@ -1,7 +1,7 @@
 """The folder of immutable Parquet files, each named by a hash of its content and checked against it when read."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -53,22 +53,22 @@ class Store:
         If it has every base of the stored reference that it `extends`, those take little room again.
         """
         reference, genes = genome.reference, genome.genes
-        if not (path := self._path("references", reference.id)).exists():
+        if not (path := self.path("references", reference.id)).exists():
             row = {"scaffolds": reference.scaffolds, "lengths": reference.lengths, "partial": reference.partial}
             bases = reference.bases
             if extends:
                 row |= (descent := self._descent(extends))
                 bases = np.where(_laid_on(self.reference(descent["parent"]), reference) == bases, UNKNOWN, bases)
             _write(path, [row | codec.encode_sequence(bases)], "zstd")
-        if genes is not None and not (path := self._path("genes", genes.id)).exists():
+        if genes is not None and not (path := self.path("genes", genes.id)).exists():
             row = {"names": genes.names, "scaffolds": genes.scaffolds, "first": genes.first, "last": genes.last}
             _write(path, [row], "zstd")
 
     def reference(self, reference_id: str) -> Reference:
-        return _read_reference(self._path("references", reference_id))
+        return _read_reference(self.path("references", reference_id))
 
     def genes(self, genes_id: str) -> Genes:
-        return _read_genes(self._path("genes", genes_id))
+        return _read_genes(self.path("genes", genes_id))
 
     def encode(self, genome: Genome, counts: GenomeCounts) -> EncodedGenome:
         """Store the genome if it is new, and compress the counts. Threads may do this at once."""
@@ -88,7 +88,7 @@ class Store:
             for slot, g in enumerate(encoded)
         )
         name = hashlib.sha256(repr([sample_id, [(g.genome, g.digest) for g in stored]]).encode()).hexdigest()[:32]
-        path = self._path("profiles", name)
+        path = self.path("profiles", name)
         rows = [{"sample_id": sample_id, "genome": g.genome, "reference_id": g.reference_id} | g.blobs for g in encoded]
         _write(path, rows, "none")
         return ProfileFile(path.relative_to(self.folder).as_posix(), stored)
@@ -98,15 +98,23 @@ class Store:
         path = self.folder / profile_file
         reference = self.reference(genome.reference_id)
         with _reading(path, genome.slot) as row:
-            blobs = {name: value for name, value in row.items() if isinstance(value, bytes)}
-            _check(_digest(genome.reference_id, blobs) == genome.digest)
+            _check(_digest(genome.reference_id, blobs := _blobs(row)) == genome.digest)
             return codec.decode_counts(reference, blobs)
+
+    def check_profile(self, profile_file: str, reference_ids: Sequence[str], digests: Sequence[str]) -> None:
+        """Check all genomes of a sample, given in the order of their slots, without decoding them."""
+        with _opened(self.folder / profile_file) as file:
+            for slot, (reference_id, digest) in enumerate(zip(reference_ids, digests, strict=True)):
+                _check(_digest(reference_id, _blobs(_row(file, slot))) == digest)
+
+    def path(self, kind: str, content_id: str) -> Path:
+        return self.folder / kind / content_id[:2] / f"{content_id}.parquet"
 
     def _descent(self, previous: str) -> dict[str, Any]:
         """The n-th extension builds on number n & (n - 1), so that reading it takes at most log2(n) more files."""
 
         def descent_of(reference_id: str) -> tuple[int, str]:
-            with _reading(self._path("references", reference_id)) as row:
+            with _reading(self.path("references", reference_id)) as row:
                 return row.get("generation", 0), row.get("parent", "")
 
         generation, parent = descent_of(previous)[0] + 1, previous
@@ -114,15 +122,16 @@ class Store:
             parent = older[1]
         return {"generation": generation, "parent": parent}
 
-    def _path(self, kind: str, content_id: str) -> Path:
-        return self.folder / kind / content_id[:2] / f"{content_id}.parquet"
-
 
 def _laid_on(part: Reference, whole: Reference) -> NDArray[np.uint8]:
     bases = np.full(len(whole.bases), UNKNOWN, np.uint8)
     for index, name in enumerate(part.scaffolds):
         bases[whole.starts[whole.scaffold_index[name]] :][: part.lengths[index]] = part.scaffold_bases(index)
     return bases
+
+
+def _blobs(row: dict[str, Any]) -> dict[str, bytes]:
+    return {name: row[name] for name in codec.COUNTS}
 
 
 def _digest(reference_id: str, blobs: dict[str, bytes]) -> str:
@@ -134,10 +143,10 @@ def _digest(reference_id: str, blobs: dict[str, bytes]) -> str:
 
 def _write(path: Path, rows: list[dict[str, Any]], compression: str) -> None:
     table = pa.Table.from_pylist(rows).replace_schema_metadata({_VERSION_KEY: str(FORMAT_VERSION)})
-    with published(path) as partial:
+    with published(path, via=path.parents[2]) as partial, pa.output_stream(partial, buffer_size=1 << 16) as file:
         pq.write_table(
             table,
-            partial,
+            file,
             row_group_size=1,
             compression=compression,
             use_dictionary=False,
@@ -153,19 +162,28 @@ def _check(content_matches: bool) -> None:
 
 @contextmanager
 def _reading(path: Path, slot: int = 0) -> Iterator[dict[str, Any]]:
-    """Yield one row; whatever goes wrong while it is decoded is damage to this file."""
+    with _opened(path, bool(slot)) as file:  # only samples have several rows
+        yield _row(file, slot)
+
+
+def _row(file: pq.ParquetFile, slot: int) -> dict[str, Any]:
+    return file.read_row_group(slot, use_threads=False).to_pylist()[0]
+
+
+@contextmanager
+def _opened(path: Path, keep_footer: bool = False) -> Iterator[pq.ParquetFile]:
+    """Whatever goes wrong in the block is damage to this file."""
     try:
-        footer = _read_footer(path, path.stat().st_mtime_ns) if slot else None  # only samples have several rows
+        footer = _read_footer(path, path.stat().st_mtime_ns) if keep_footer else None
         with pq.ParquetFile(path, metadata=footer, page_checksum_verification=True) as file:
             require_version(path, (file.schema_arrow.metadata or {})[_VERSION_KEY].decode(), FORMAT_VERSION)
-            row = file.read_row_group(slot, use_threads=False).to_pylist()[0]
-        yield row
+            yield file
     except FileNotFoundError as error:
         raise DamagedFileError(f"{path} is missing. A project is its database and its .store folder.") from error
     except PermissionError:
         raise
     except (OSError, LookupError, TypeError, ValueError, pa.ArrowException, zstandard.ZstdError) as error:
-        raise DamagedFileError(f"{path} is damaged: {error}") from error
+        raise DamagedFileError(f"{path} is damaged: {error}. `metatrawl verify` offers a repair.") from error
 
 
 # A sample's footer lists all its genomes, and with thousands takes far longer to read than one of them.

@@ -105,7 +105,7 @@ def test_a_stopped_sync_leaves_no_child_and_its_sample_pending(project, sync, sh
         assert "Traceback" not in process.stderr.read() and process.wait() == code
     _, alive = psutil.wait_procs(children, timeout=5)
     assert len(children) >= 3 and all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
-    assert not list((tmp_path / "tmp").glob("metatrawl-*"))
+    assert not list((tmp_path / "tmp").glob(".metatrawl-*"))
     assert number == signal.SIGKILL or not list((tmp_path / "scratch").iterdir())
     with project.read() as connection:
         assert connection.execute("SELECT status FROM sra_runs").fetchall() == [("added",)]

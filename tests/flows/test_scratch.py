@@ -1,7 +1,7 @@
 from contextlib import suppress
 
 from metatrawl.errors import InputError, ToolError
-from metatrawl.flows.scratch import DOWNLOADS, Scratch
+from metatrawl.flows.scratch import DOWNLOADS, Scratch, sweep_scratch
 
 
 def fail_after_download(scratch, sample_id, size, error):
@@ -29,6 +29,6 @@ def test_a_sweep_takes_only_this_projects_idle_folders_of_samples_that_are_not_p
     for scratch, sample_id in ((ours, "pending"), (ours, "deleted"), (theirs, "theirs")):
         fail_after_download(scratch, sample_id, 1, ToolError())
     with ours.sample_folder("busy") as busy, theirs.sample_folder("busy") as other:
-        ours.sweep({"pending"})
+        sweep_scratch(tmp_path, tmp_path / "a.duckdb", {"pending"})
         assert busy.exists() and other.name == "busy.1"
     assert left(tmp_path) == ["pending/downloads", "theirs/downloads"]

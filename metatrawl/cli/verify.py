@@ -1,0 +1,43 @@
+"""The command that checks a project and repairs it."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from metatrawl.cli import options
+from metatrawl.log import event
+
+
+@click.command()
+@options.db
+@click.option("--repair", is_flag=True, help="Make the repairs without asking.")
+@options.threads
+def verify(db: Path, repair: bool, threads: int | None) -> None:
+    """Check the catalog, store, cache, matrices and comparisons against their checksums, and offer to repair them.
+
+    A repair deletes only what killed runs left. A damaged file is renamed to NAME.damaged.
+    """
+    from metatrawl.tasks.budget import usable_cores
+    from metatrawl.verify.problems import Problem
+    from metatrawl.verify.project import verify_project
+
+    problems: list[Problem] = []
+    for part, checked in verify_project(db, threads or usable_cores()):
+        event(step="verify", status="done", part=part, checked=checked.files, problems=len(checked.problems))
+        for problem in checked.problems:
+            click.echo(f"{problem.cause}\n  {'Repair' if problem.repair else 'By hand'}: {problem.remedy}")
+        problems += checked.problems
+    repairs = [problem.repair for problem in problems if problem.repair]
+    if repairs and not (repair or (sys.stdin.isatty() and click.confirm("Make the repairs?"))):
+        raise click.ClickException(f"{db} has problems. Nothing was changed; --repair makes the repairs.")
+    for make in repairs:
+        make()
+    click.echo(f"verify problems={len(problems)} repaired={len(repairs)}")
+    for command in dict.fromkeys(problem.then for problem in problems if problem.then):
+        click.echo(f"Next, run: metatrawl {command}")
+    if len(repairs) < len(problems):
+        raise click.ClickException(f"{db} has problems that need your hand.")
+
+
+COMMANDS: list[click.Command] = [verify]

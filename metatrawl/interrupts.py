@@ -1,0 +1,93 @@
+"""Stopping a command within two seconds of Ctrl-C or SIGTERM, whatever it is doing.
+
+The main thread unwinds, and cleans up as it goes. Where a kernel or a query holds that up, the process just exits,
+which is as safe as any kill. Outside the command line nothing here has an effect.
+"""
+
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NoReturn
+
+_GRACE_SECONDS = 1.5
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+_handled: list[int] = []
+_received: list[int] = []
+_unhurried: set[object] = set()
+_exiting, _abrupt = threading.Lock(), threading.Lock()
+
+
+def handle_interrupts() -> None:
+    """From now on both signals raise KeyboardInterrupt, and the process ends soon after."""
+    signals, wake_up = os.pipe()
+    os.set_blocking(wake_up, False)
+    signal.set_wakeup_fd(wake_up)  # written to at once, while a handler has to wait for the main thread
+    for number in _SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as in a script's background job
+            signal.signal(number, _interrupt)
+            _handled.append(number)
+    threading.Thread(target=_watch, args=[signals], daemon=True).start()
+
+
+def was_interrupted() -> bool:
+    """Libraries turn a KeyboardInterrupt into errors of their own."""
+    return bool(_received)
+
+
+def exit_interrupted() -> NoReturn:
+    """Without waiting for threads. One may be inside DuckDB, which aborts if the interpreter shuts down around it."""
+    with _exiting:
+        with suppress(OSError):
+            os.write(2, b"Stopped. Finished work is kept; run the command again to go on.\n")
+        os._exit(128 + (_received[0] if _received else signal.SIGINT))
+
+
+@contextmanager
+def unhurried() -> Iterator[None]:
+    """For cleaning up that has to wait for others, such as a scheduler. Only a second signal cuts it short."""
+    _unhurried.add(token := object())
+    try:
+        yield
+    finally:
+        _unhurried.remove(token)
+
+
+@contextmanager
+def abrupt() -> Iterator[None]:
+    """For a long call that holds the GIL, during which no Python code can react: the signals end the process."""
+    import ctypes
+
+    set_handler = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)(("PyOS_setsig", ctypes.pythonapi))
+    with _abrupt:
+        if _received:
+            raise KeyboardInterrupt
+        handlers = {number: set_handler(number, signal.SIG_DFL) for number in _handled}  # any thread may call this one
+        try:
+            yield
+        finally:
+            for number, handler in handlers.items():
+                set_handler(number, handler)
+
+
+def _interrupt(number: int, _: object) -> None:
+    if _received:
+        exit_interrupted()
+    _received.append(number)
+    sys.unraisablehook = lambda _: None
+    threading.excepthook = lambda _: None
+    raise KeyboardInterrupt
+
+
+def _watch(signals: int) -> None:
+    while (number := os.read(signals, 1)[0]) not in _SIGNALS:
+        pass
+    time.sleep(_GRACE_SECONDS)
+    while _unhurried:
+        time.sleep(0.1)
+    _received.append(number)
+    exit_interrupted()

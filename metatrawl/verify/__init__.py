@@ -1,0 +1,1 @@
+"""Checking all that a project has stored, and repairing what can be made again."""

@@ -1,0 +1,54 @@
+"""What a check finds, and the one way in which a repair takes a file out of use."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import TypeVar
+
+from metatrawl.errors import MetaTrawlError
+from metatrawl.matrix.registry import stamp
+from metatrawl.parallel import ordered_map
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`repair` does what `remedy` says. Without one, the remedy is the user's. `then` is a command to run after it."""
+
+    cause: str
+    remedy: str
+    repair: Callable[[], object] | None = None
+    then: str | None = None
+
+
+@dataclass(frozen=True)
+class Checked:
+    files: int
+    problems: Sequence[Problem]
+
+
+def check_each(check: Callable[[Item], Iterable[Problem]], items: Sequence[Item], threads: int) -> Checked:
+    """A file that cannot be read is not damaged for that, and stops no other check."""
+
+    def problems(item: Item) -> list[Problem]:
+        try:
+            return list(check(item))
+        except (MetaTrawlError, OSError) as error:
+            return [Problem(str(error), "Put that right, and verify again.")]
+
+    return Checked(len(items), [problem for found in ordered_map(problems, items, threads) for problem in found])
+
+
+def setting_aside(*paths: Path) -> Callable[[], None]:
+    """A repair that renames files to NAME.damaged, unless they have been written again since the check."""
+    stamps = {path: stamp(path) for path in paths}
+
+    def set_aside() -> None:
+        for path in paths:
+            if stamps[path] and stamp(path) == stamps[path]:
+                names = (path.with_name(f"{path.name}.damaged{number or ''}") for number in count())
+                path.rename(next(name for name in names if not name.exists()))
+
+    return set_aside

@@ -1,0 +1,52 @@
+"""All checks of a project, in the order in which their repairs have to be made."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from metatrawl.errors import DamagedFileError, FormatVersionError
+from metatrawl.files import abandoned, remove_temporary
+from metatrawl.genomes.cache import DEFAULT_FOLDER, GenomeCache
+from metatrawl.matrix.registry import read_records
+from metatrawl.project.catalog import Project, remembered
+from metatrawl.verify.cache import check_cache
+from metatrawl.verify.databases import read_all
+from metatrawl.verify.derived import check_comparisons, check_matrices
+from metatrawl.verify.problems import Checked, Problem
+from metatrawl.verify.store import check_store
+
+
+def verify_project(db: Path, threads: int = 1) -> Iterator[tuple[str, Checked]]:
+    """Each part's name, and what was found there. Nothing is changed until a problem's `repair` is called."""
+    project = Project.open(db)
+    try:
+        with project.read() as connection:
+            read_all(connection)
+            known = remembered(connection)
+            matrices, comparisons = (list(read_records(connection, kind).values()) for kind in ("matrix", "comparison"))
+    except FormatVersionError:
+        raise
+    except DamagedFileError as error:
+        remedy = "Put back a copy of this file and verify again. The syncs then redo what came after the copy."
+        yield "catalog", Checked(1, [Problem(str(error), remedy)])
+        return
+    cache = GenomeCache(project.locate(known.get("cache_dir") or DEFAULT_FOLDER))
+    yield "catalog", Checked(1, [])
+    yield "cache", check_cache(cache, threads)
+    yield "store", check_store(project, cache, threads)
+    yield "matrices", check_matrices(project, matrices, threads)
+    yield "comparisons", check_comparisons(project, comparisons, threads)
+    folders = {project.path.parent, project.store_folder, cache.folder, *cache.folder.glob("*")}
+    yield (
+        "leftovers",
+        _leftovers(folders | {project.locate(record.path).parent for record in (*matrices, *comparisons)}),
+    )
+
+
+def _leftovers(folders: set[Path]) -> Checked:
+    claims = [claim for folder in sorted(folders) if folder.is_dir() for claim in abandoned(folder)]
+    problems = [
+        Problem(f"{claim.with_suffix('.*')} was left by a killed run", "Delete it.", partial(remove_temporary, claim))
+        for claim in claims
+    ]
+    return Checked(len(claims), problems)
