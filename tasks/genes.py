@@ -56,7 +56,7 @@ class Annotating:
             self.annotations.adopt(self.search, searcher.key, self.cache)
             for start in range(0, len(self.pending), _GENOMES_AT_ONCE):
                 annotate_all(self.cache, genomes := self.pending[start : start + _GENOMES_AT_ONCE], config.threads)
-                files = {genome: self.cache.genes(genome) for genome in genomes}
+                files = {genome: self.cache.checked(genome, self.cache.genes(genome)) for genome in genomes}
                 stamps = {genome: stamp(file) for genome, file in files.items()}  # before the files are read
                 for genome, split in searcher.run(files, chunk_mb, no_progress):
                     _commit(project, genome, searcher.key, stamps[genome], split)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from metatrawl.config import WorkflowConfig
-from metatrawl.errors import InputError, MetaTrawlError
+from metatrawl.errors import MetaTrawlError
 from metatrawl.matrix.plan import BuildJob, BuildPlanner, Built
 from metatrawl.matrix.registry import Record, find_folder
 from metatrawl.project.catalog import Project
@@ -70,7 +70,7 @@ def build_records(
     for record in records:
         try:
             job = planner.job(record, overwrite)
-        except InputError as error:
+        except MetaTrawlError as error:
             tally.fail(error, genome=record.genome)
             continue
         if record.is_current(inputs := job.inputs, job.path) and not overwrite:

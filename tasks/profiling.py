@@ -50,7 +50,8 @@ def prepare_fixed(store: Path, fasta: Path, stb: Path, genes: Path | None, _: Al
 
 
 def prepare_cached(store: Path, cache: GenomeCache, genomes: Sequence[str], _: Allowance) -> MappingReference:
-    return stages.prepare_cached_reference(store, [(name, cache.fasta(name), cache.genes(name)) for name in genomes])
+    files = [(name, cache.checked(name, cache.fasta(name)), cache.checked(name, cache.genes(name))) for name in genomes]
+    return stages.prepare_cached_reference(store, files)
 
 
 def write_index(spec: IndexSpec, allowance: Allowance) -> None:

@@ -1,13 +1,16 @@
 """The genome cache that samples, workers and projects share, in upstream's layout.
 
 Each genome has a lock and each file is published by rename, so a file that exists is whole and work is done once.
+Beside upstream's files lie the checksums of those that we wrote.
 """
 
 import json
 import logging
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import unquote
@@ -35,7 +38,14 @@ class Origin:
     substitute: str | None = None
 
 
-Record = TypeVar("Record", Origin, Organism)
+@dataclass(frozen=True)
+class _Checksums:
+    """By the folder of each of a genome's files."""
+
+    files: dict[str, int]
+
+
+Record = TypeVar("Record", Origin, Organism, _Checksums)
 
 
 @dataclass(frozen=True)
@@ -60,9 +70,34 @@ class GenomeCache:
     def genomes(self) -> list[str]:
         return genomes_in(self.folder / "genomes")
 
+    def checked(self, genome: str, path: Path) -> Path:
+        """One of the genome's files, which is as we wrote it unless it is missing or another program wrote it."""
+        expected = self._checksums(genome).get(path.parent.name)
+        if expected is not None and path.exists() and _checksum(path, path.stat().st_ctime_ns) != expected:
+            raise DamagedFileError(
+                f"{path} is damaged: it is not as it was written. Repair it with `metatrawl verify` or, if you "
+                f"changed it yourself, delete {self._checksum_file(genome)}."
+            )
+        return path
+
+    def was_copied_from(self, genome: str, fasta: Path) -> bool:
+        from metatrawl.genomes.fasta import clean_fasta
+
+        return zlib.crc32(clean_fasta(fasta)) == self._checksums(genome).get(self.fasta(genome).parent.name)
+
+    def files(self, genome: str) -> list[Path]:
+        return [self.fasta(genome), *self._derived(genome)]
+
+    def records(self, genome: str) -> dict[Path, Callable[[str], object]]:
+        """The small files about a genome, each with the method that reads it."""
+        readers = self._checksums, self.origin, self.organism
+        return dict(
+            zip((self._checksum_file(genome), self._origin(genome), self._organism(genome)), readers, strict=True)
+        )
+
     def is_ready(self, genome: str) -> bool:
         """Whether all five files exist, so that `fetch` and `annotate` have nothing to do."""
-        return all(path.exists() for path in (self.fasta(genome), *self._derived(genome)))
+        return all(path.exists() for path in self.files(genome))
 
     def origin(self, genome: str) -> Origin | None:
         """None for a genome that another program put here."""
@@ -86,8 +121,9 @@ class GenomeCache:
         text = clean_fasta(fasta)
         with self._locked([genome]):
             if self.fasta(genome).exists():
-                if _same_scaffolds(genome, fasta, self.fasta(genome)):
-                    return False
+                with suppress(*[DamagedFileError] * replace):
+                    if _same_scaffolds(genome, fasta, self.checked(genome, self.fasta(genome))):
+                        return False
                 if not replace:
                     raise InputError(f"{self.folder} has another genome named {genome}; use --name or --replace")
             self._store(genome, text, Origin(str(fasta.absolute())))
@@ -122,13 +158,13 @@ class GenomeCache:
         if not self.fasta(genome).exists():
             raise InputError(f"{self.folder} has no genome named {genome}")
         with self._locked([genome]):
+            fasta = self.checked(genome, self.fasta(genome))
             if not self.genes(genome).exists():
                 self.gene_ranges(genome).unlink(missing_ok=True)
-                _write(self.genes(genome), annotation.call_genes(self.fasta(genome)))
+                self._write_checked(genome, {self.genes(genome): annotation.call_genes(fasta)})
             if refresh or not self.is_ready(genome):
-                tables = annotation.matrix_tables(genome, self.fasta(genome), self.genes(genome))
-                for path, text in zip(self._derived(genome)[1:], tables, strict=True):
-                    _write(path, text)
+                tables = annotation.matrix_tables(genome, fasta, self.checked(genome, self.genes(genome)))
+                self._write_checked(genome, dict(zip(self._derived(genome)[1:], tables, strict=True)))
 
     def _fetch_batch(self, genomes: list[str], settings: "ArchiveSettings") -> None:
         from metatrawl.archives import gtdb, ncbi
@@ -144,12 +180,29 @@ class GenomeCache:
 
     def _store(self, genome: str, fasta: bytes, origin: Origin) -> None:
         """The FASTA file comes last, so that a crash leaves nothing of an older genome beside it."""
-        for path in (*self._derived(genome), self.fasta(genome)):
+        for path in (*self._derived(genome), self.fasta(genome), self._checksum_file(genome)):
             path.unlink(missing_ok=True)
         _write(self._origin(genome), _record(origin))
-        _write(self.fasta(genome), fasta)
+        self._write_checked(genome, {self.fasta(genome): fasta})
         if origin.substitute:
             event(logging.WARNING, genome=genome, step="cache", status="substituted", substitute=origin.substitute)
+
+    def _write_checked(self, genome: str, contents: Mapping[Path, bytes]) -> None:
+        """In such an order that no file ever lies beside the checksum of another."""
+        for path, content in contents.items():
+            if path.exists() and path.read_bytes() != content:
+                path.unlink()
+        new = {path.parent.name: zlib.crc32(content) for path, content in contents.items()}
+        _write(self._checksum_file(genome), _record(_Checksums(self._checksums(genome) | new)))
+        for path, content in contents.items():
+            _write(path, content)
+
+    def _checksums(self, genome: str) -> dict[str, int]:
+        record = _read_record(self._checksum_file(genome), _Checksums)
+        return record.files if record else {}
+
+    def _checksum_file(self, genome: str) -> Path:
+        return self._file("checksums", genome, ".json")
 
     @contextmanager
     def _locked(self, genomes: Iterable[str]) -> Iterator[None]:
@@ -182,13 +235,22 @@ def _same_scaffolds(genome: str, one: Path, other: Path) -> bool:
     return read_genome(genome, one).reference.id == read_genome(genome, other).reference.id
 
 
-def _record(fields: Origin | Organism) -> bytes:
-    return json.dumps({"format_version": _RECORD_VERSION, **asdict(fields)}).encode()
+# Every sample asks for the same few genomes.
+@lru_cache(maxsize=20_000)
+def _checksum(path: Path, _changed_at: int) -> int:
+    return zlib.crc32(path.read_bytes())
+
+
+def _record(record: Origin | Organism | _Checksums) -> bytes:
+    fields = {"format_version": _RECORD_VERSION, **asdict(record)}
+    return json.dumps(fields | {"checksum": zlib.crc32(json.dumps(fields).encode())}).encode()
 
 
 def _read_record(path: Path, kind: type[Record]) -> Record | None:
     try:
         fields = json.loads(path.read_bytes())
+        if (stated := fields.pop("checksum", None)) and stated != zlib.crc32(json.dumps(fields).encode()):
+            raise ValueError
         require_version(path, fields.pop("format_version", None), _RECORD_VERSION)
         return kind(**fields)
     except FileNotFoundError:

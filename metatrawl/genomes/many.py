@@ -43,7 +43,7 @@ def annotate_all(cache: GenomeCache, genomes: Sequence[str], threads: int | None
 def join_files(cache: GenomeCache, genomes: Sequence[str], kind: str, folder: Path) -> Path:
     """Write the genomes' files of one kind of JOINED_FILES as one."""
     name, file_of = JOINED_FILES[kind]
-    return _join(folder / name, (file_of(cache, genome).read_bytes() for genome in genomes))
+    return _join(folder / name, (cache.checked(genome, file_of(cache, genome)).read_bytes() for genome in genomes))
 
 
 def join_from_folders(genome_dir: Path, gene_dir: Path, genomes: Sequence[str], folder: Path) -> dict[str, Path]:

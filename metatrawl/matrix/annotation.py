@@ -52,10 +52,10 @@ class Annotation:
         return cls(
             bed=own(recipe.bed_dir, "bed")
             or shared(recipe.bed_file)
-            or (Source.at(cache.bed(genome)) if cache else None),
+            or (Source.at(cache.checked(genome, cache.bed(genome))) if cache else None),
             stb=own(recipe.stb_dir, "stb") or shared(recipe.stb_file),
             genes=own(recipe.gene_range_dir, "gene_ranges.tsv") or shared(recipe.gene_range_table),
-            cached_genes=Source.at(cache.gene_ranges(genome)) if cache else None,
+            cached_genes=Source.at(cache.checked(genome, cache.gene_ranges(genome))) if cache else None,
         )
 
     @property

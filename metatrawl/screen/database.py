@@ -28,7 +28,7 @@ def build_database(
     sketcher, too_small = pysylph.Sketcher(c=c), []
 
     def sketch(genome: str) -> pysylph.GenomeSketch | None:
-        contigs = [letters for _, letters in fasta_records(cache.fasta(genome))]
+        contigs = [letters for _, letters in fasta_records(cache.checked(genome, cache.fasta(genome)))]
         result = sketcher.sketch_genome(sketch_name(genome), contigs)
         if len(result.kmers) >= _FEWEST_KMERS:
             return result
