@@ -24,7 +24,8 @@ def letters(shared):
 
 
 def files(folder):
-    return {str(path.relative_to(folder)): path.read_bytes().rstrip() for path in folder.glob("[!.]*/*")}
+    paths = set(folder.glob("[!.]*/*")) - set(folder.glob("checksums/*"))
+    return {str(path.relative_to(folder)): path.read_bytes().rstrip() for path in paths}
 
 
 def test_genes_equal_prodigals(cache, letters, program, tmp_path):
