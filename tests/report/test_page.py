@@ -180,10 +180,12 @@ def test_names_and_metadata_stay_text(page, written, order, tmp_path):
 def test_search_leads_to_a_sample_and_from_there_to_any_pair(page, study, written, order, pairs):
     page.open(written.page)
     assert page.search("2024-09").count() == sum(sample.visit == 3 for sample in study.samples.values())
+    assert (shared := [names for names, pair in pairs.items() if "007" in names and pair["verdict"] == "same"])
     page.search("007")
     page.keyboard.press("Enter")
     expect(page.locator("#panel h2")).to_have_text("007")
     assert page.facts()["subject"] == study.samples["007"].subject
+    assert all(min(names - {"007"}) in page.texts("#panel td") for names in shared)
     page.get_by_label("Another sample").fill("=1+1")
     page.keyboard.press("Enter")
     page.locator("#panel").get_by_role("button", name="Bacteroides").click()

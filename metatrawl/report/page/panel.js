@@ -32,6 +32,21 @@ function foundTable(found) {
   return found.length ? table(columns, found, 10) : el("p", "No genome was found in this sample.");
 }
 
+function partnerTable(sample) {
+  const pairs = study.closest.filter((pair) => [pair.sample_1, pair.sample_2].includes(sample.name));
+  const other = (pair) => sampleNamed(pair.sample_1 === sample.name ? pair.sample_2 : pair.sample_1);
+  const columns = [
+    sampleColumn("Sample", other),
+    numberColumn("Strains", "strains_shared"),
+    numberColumn("Comparable", "species_comparable"),
+    evidenceColumn(),
+  ];
+  const some =
+    study.closest.length < study.sharing_pairs &&
+    el("p.caption", `Only those among the study's ${whole(study.closest.length)} closest pairs.`);
+  return pairs.length > 0 && [el("h3", "Shares strains with"), some, table(columns, pairs, 8)];
+}
+
 function showSample(sample) {
   return openPanel(async () => {
     const [found, described] = [
@@ -53,6 +68,7 @@ function showSample(sample) {
         ...(sample.flags ? [["Flags", sample.flags]] : []),
         ...described.map(({ name, values }) => [name, values[sample.index]]),
       ]),
+      partnerTable(sample),
       found.length > 0 && [el("h3", "Compare with"), others],
       el("h3", "Genomes"),
       foundTable(found),
