@@ -21,6 +21,7 @@ _HEADER_WITHIN_LINES = 50
 _Header = tuple[int, str, list[str]]
 """Its line, separator and headings."""
 _ZIP = b"PK\3\4"
+_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.,]*(e[+-]?\d+)?%?\Z)", re.IGNORECASE)
 
 
 class NoHeaderError(InputError):
@@ -110,6 +111,11 @@ def read_table(
             raise row.error(fault)
         rows.append(row)
     return rows
+
+
+def as_text(cell: str) -> str:
+    """For a CSV file that we write: an apostrophe keeps a spreadsheet from running the cell. Numbers need none."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
 def heading_key(heading: str) -> str:

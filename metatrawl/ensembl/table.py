@@ -9,14 +9,13 @@ from pathlib import Path
 from metatrawl.ensembl.meta import KEYS, UNKNOWN, Species
 from metatrawl.errors import InputError
 from metatrawl.files import published
-from metatrawl.tables import Row, read_table
+from metatrawl.tables import Row, as_text, read_table
 
 _ERROR = "metadata_error"
 _ADDED = ("species_id", *KEYS, _ERROR)
 _ALIASES = {"dbname": ("database", "database_name", "core_db"), "production_name": ("production_species",)}
 # A column with empty cells comes back from pandas as decimals. Three zeros could be a thousand.
 _SPECIES_ID = re.compile(r"([0-9]{1,10})(\.0{1,2})?")
-_FORMULA = re.compile(r"[=@]|[+-](?![\d.,]*(e[+-]?\d+)?%?$)", re.IGNORECASE)
 
 
 @dataclass
@@ -45,11 +44,11 @@ def write_enriched(path: Path, entries: Sequence[Entry]) -> None:
     added = [column for column in _ADDED if column not in {name for _, name, _ in typed}]
     with published(path, durable=False) as partial, partial.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(_as_text, [*(heading for heading, _, _ in typed), *added]))
+        writer.writerow(map(as_text, [*(heading for heading, _, _ in typed), *added]))
         for entry in entries:
             ours = _our_cells(entry)
             theirs = (ours.get(name, cell) for _, name, cell in entry.row.as_typed)
-            writer.writerow(map(_as_text, [*theirs, *map(ours.__getitem__, added)]))
+            writer.writerow(map(as_text, [*theirs, *map(ours.__getitem__, added)]))
 
 
 def _entry(row: Row) -> Entry:
@@ -66,8 +65,3 @@ def _our_cells(entry: Entry) -> dict[str, str]:
     cells = {field: found.get(field) or entry.row[field] or UNKNOWN for field in KEYS}
     species_id = entry.row["species_id"] if entry.species_id is None else str(entry.species_id)
     return cells | {"species_id": species_id, _ERROR: entry.error}
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{cell}" if _FORMULA.match(cell) else cell

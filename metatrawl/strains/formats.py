@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 
 from metatrawl.strains.genome import PAIRS, GenomeStrains
+from metatrawl.tables import as_text
 
 TableFormat = Literal["csv", "parquet", "xlsx"]
 
-_FORMULA = ("=", "+", "-", "@", "\t", "\r")
-_NUMBER = re.compile(r"[\d.]+(e[-+]?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?", re.IGNORECASE)
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _GRAPHML_TYPES = {pl.String: "string", pl.Boolean: "boolean", pl.Float64: "double", pl.Int32: "int", pl.Int64: "int"}
 _EDGE_COLUMNS = ("popani", "differences", "positions", "fraction_compared")
@@ -45,8 +45,8 @@ def write_table(path: Path, kind: TableFormat, frames: Iterable[pl.DataFrame], t
 
 
 def _write_rows(file: BinaryIO, frames: Iterable[pl.DataFrame], texts: list[str]) -> None:
-    """An apostrophe keeps a spreadsheet from running a name as a formula, and quotes mark 007 as text."""
-    guarded = {text: f"'{text}" for text in texts if text.startswith(_FORMULA)}
+    """No name runs as a formula, and quotes mark 007 as text."""
+    guarded = {text: as_text(text) for text in texts if as_text(text) != text}
     quoting: Literal["non_numeric", "necessary"] = "non_numeric" if any(map(_NUMBER.fullmatch, texts)) else "necessary"
     for frame in frames:
         shown = frame.with_columns(pl.col(pl.String).replace(guarded)) if guarded else frame
