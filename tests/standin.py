@@ -136,6 +136,7 @@ class StandIn:
     def dataset_report(self, accessions, fault):
         reports = [
             {"accession": accession, "assembly_info": {"assembly_status": genome["status"]}}
+            | {"assembly_stats": {"total_sequence_length": str(_bases(genome["fasta"] or b""))}}
             | ({"paired_accession": genome["paired"]} if genome["paired"] else {})
             for accession, genome in self._matching(accessions, fault)
         ]
@@ -145,7 +146,7 @@ class StandIn:
         members, reports = {}, []
         for accession, genome in self._matching(accessions, fault):
             if fasta := genome["fasta"]:
-                length = sum(len(line) for line in fasta.splitlines() if not line.startswith(b">"))
+                length = _bases(fasta)
                 reports.append({"accession": accession, "assemblyStats": {"totalSequenceLength": str(length)}})
                 name = f"ncbi_dataset/data/{accession}/{accession}_ASM1v1_genomic.fna"
                 members[name] = fasta[: len(fasta) // 2] if fault == "short-fasta" else fasta
@@ -160,6 +161,10 @@ class StandIn:
     def _matching(self, accessions, fault):
         wanted = set() if fault == "empty" else set(accessions.split(","))
         return [(name, genome) for name, genome in self.genomes.items() if wanted & {name, name.partition(".")[0]}]
+
+
+def _bases(fasta):
+    return sum(len(line) for line in fasta.splitlines() if not line.startswith(b">"))
 
 
 def _md5_of_file(path):

@@ -46,6 +46,18 @@ def download_genomes(accessions: Sequence[str], settings: ArchiveSettings) -> It
             yield found
 
 
+def assembly_lengths(accessions: Sequence[str], settings: ArchiveSettings) -> dict[str, int]:
+    """The bases of at most 50 assemblies. One that NCBI does not list counts as its longest version or twin, or 0."""
+    numbers = {accession: accession.partition(".")[0] for accession in accessions}
+    kin = {accession: (number, twin_accession(number)) for accession, number in numbers.items()}
+    records = _Datasets(settings).records(*sorted({number for pair in kin.values() for number in pair}))
+    known = {each["accession"]: int(each.get("assembly_stats", {}).get("total_sequence_length", 0)) for each in records}
+    return {
+        accession: known.get(accession) or max((known[name] for name in known if name.startswith(pair)), default=0)
+        for accession, pair in kin.items()
+    }
+
+
 def _download_or_substitute(datasets: "_Datasets", accession: str) -> Assembly | None:
     record = next(iter(datasets.records(accession)), None)
     if record and (assembly := _download_listed(datasets, accession, record)):
@@ -79,15 +91,16 @@ class _Datasets:
         self.client = Client(settings, 9 if key else 4.5, {"api-key": key} if key else {})
         self.root = f"{settings.ncbi_url.rstrip('/')}/genome/accession"
 
-    def records(self, accession: str) -> list[dict[str, Any]]:
-        """The reports of an accession, replaced and suppressed ones too. Without a version, of all its versions."""
-        url = f"{self.root}/{accession}/dataset_report?filters.assembly_version=all_assemblies"
+    def records(self, *accessions: str) -> list[dict[str, Any]]:
+        """The reports of accessions, replaced and suppressed ones too. Without a version, of all its versions."""
+        query = "filters.assembly_version=all_assemblies&page_size=1000"
+        url = f"{self.root}/{','.join(accessions)}/dataset_report?{query}"
         try:
             records = self.client.report(url, _parse_reports)
         except RefusedError as error:
             # An unknown accession gets an empty report, so a refusal says nothing about the genome.
             raise ToolError(f"NCBI refuses our requests; check NCBI_API_KEY and archives.ncbi_url. {error}") from error
-        return [record for record in records if _is_version_of(record["accession"], accession)]
+        return [record for record in records if any(_is_version_of(record["accession"], a) for a in accessions)]
 
     def download(self, accessions: Sequence[str], tries: int) -> Iterator[Assembly]:
         """Each try asks for those that have not yet arrived sound."""
