@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,12 +13,15 @@ from metatrawl.errors import MetaTrawlError
 from metatrawl.log import event
 
 if TYPE_CHECKING:
+    from metatrawl.archives.settings import ArchiveSettings
     from metatrawl.config import WorkflowConfig
     from metatrawl.genomes.cache import GenomeCache
     from metatrawl.project.catalog import Project
 
 Progress = Callable[[int, int], None]
 Summary = dict[str, object]
+
+_STAGE = "genome_download"
 
 
 @dataclass(frozen=True)
@@ -76,38 +79,49 @@ def _add_assemblies(entries: Sequence[Entry], destination: Destination, progress
     project, organisms = Project.create(destination.db), assemblies.organisms_of(entries)
     cache = assemblies.project_cache(project, destination.cache_dir)
     assemblies.record_organisms(project, cache, organisms)
-    failures = _download(project, cache, list(organisms), config, progress)
+    failures, too_large = _download(project, cache, list(organisms), config, progress)
     database, too_small = assemblies.prepare_screen(project, cache, config.threads)
     failures |= {genome: f"{genome} is too small for sylph to find" for genome in too_small if genome in organisms}
     for entry in entries:
         entry.error = failures.get(assemblies.accession_of(entry) or "", entry.error)
-    return {"genomes": len(organisms) - len(failures)} | ({"sylph_db": str(database)} if database else {})
+    counts = {"genomes": len(organisms) - len(failures) - len(too_large), "too_large": len(too_large)}
+    return counts | ({"sylph_db": str(database)} if database else {})
 
 
 def _download(
     project: "Project", cache: "GenomeCache", genomes: list[str], config: "WorkflowConfig", progress: Progress
-) -> dict[str, str]:
-    """Why each genome that could not be had is missing."""
+) -> tuple[dict[str, str], list[str]]:
+    """Why each genome that could not be had is missing, and the genomes that were left out for their size."""
     if not (missing := cache.missing(genomes)):
-        return {}
+        return {}, []
+    from metatrawl.ensembl.assemblies import MOST_BASES
     from metatrawl.genomes.cache import BATCH
-    from metatrawl.tasks.profiling import download_genomes
     from metatrawl.tasks.stages import StageRunner
 
     batches = [missing[start : start + BATCH] for start in range(0, len(missing), BATCH)]
-    settings, failures = replace(config.archives, skip_unavailable_genomes=True), dict[str, str]()
-    with StageRunner(config, ["genome_download"]) as runner:
+    failures, too_large = dict[str, str](), dict[str, int]()
+    with StageRunner(config, [_STAGE]) as runner:
         runner.open_cluster(project)
 
-        def fetch(batch: list[str]) -> list[str]:
-            return runner.run("genome_download", partial(download_genomes, cache, batch, settings), name=batch[0])
+        def fetch(batch: list[str]) -> dict[str, int]:
+            return runner.run(_STAGE, partial(_fetch, cache, batch, config.archives), name=batch[0])
 
-        for done, (batch, outcome) in enumerate(runner.each(fetch, batches, runner.workers("genome_download")), 1):
+        for done, (batch, outcome) in enumerate(runner.each(fetch, batches, runner.workers(_STAGE)), 1):
             try:
-                outcome.result()
+                too_large |= outcome.result()
                 cause = "no source has it; put its FASTA file there with `metatrawl cache add`"
             except MetaTrawlError as error:
                 cause = str(error)
-            failures |= {genome: f"{genome} is not in the cache: {cause}" for genome in cache.missing(batch)}
+            absent = [genome for genome in cache.missing(batch) if genome not in too_large]
+            failures |= {genome: f"{genome} is not in the cache: {cause}" for genome in absent}
             progress(done, len(batches))
-    return failures
+    for genome, bases in too_large.items():
+        cause = f"it has {bases:,} bases, and only assemblies of up to {MOST_BASES:,} are fetched"
+        event(logging.WARNING, genome=genome, step="ensembl", status="skipped", cause=cause)
+    return failures, list(too_large)
+
+
+def _fetch(cache: "GenomeCache", genomes: list[str], settings: "ArchiveSettings", _: object) -> dict[str, int]:
+    from metatrawl.ensembl.assemblies import fetch_microbes
+
+    return fetch_microbes(cache, genomes, settings)

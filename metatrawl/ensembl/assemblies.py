@@ -3,9 +3,12 @@
 import hashlib
 import json
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from metatrawl.archives import gtdb, ncbi
+from metatrawl.archives.settings import ArchiveSettings
 from metatrawl.ensembl.table import Entry
 from metatrawl.files import checksum_of_ends, locked
 from metatrawl.genomes.cache import DEFAULT_FOLDER, GenomeCache
@@ -13,6 +16,9 @@ from metatrawl.genomes.names import ACCESSION, Organism, twin_accession
 from metatrawl.log import event
 from metatrawl.project.catalog import Connection, Project, remember, remembered
 from metatrawl.project.names import name_genomes
+
+MOST_BASES = 200_000_000
+"""Twelve times the largest bacterium, and above yeasts and moulds. A genome is held in memory while it is checked."""
 
 _OTHER_SOURCES = ("sylph_db", "accessions_dir", "reference_genome")
 
@@ -54,6 +60,16 @@ def record_organisms(project: Project, cache: GenomeCache, organisms: Mapping[st
     twins = {twin_accession(accession): organism for accession, organism in organisms.items()}
     with project.write() as connection:
         name_genomes(connection, twins | dict(organisms))
+
+
+def fetch_microbes(cache: GenomeCache, genomes: Sequence[str], settings: ArchiveSettings) -> dict[str, int]:
+    """Fetch those that a source has, but for the ones that are too large to download. Returns the bases of those."""
+    remote = [genome for genome in genomes if not (settings.gtdb_dir and gtdb.find_genome(settings.gtdb_dir, genome))]
+    lengths = ncbi.assembly_lengths(remote, settings) if remote and settings.download_genomes else {}
+    too_large = {genome: bases for genome, bases in lengths.items() if bases > MOST_BASES}
+    wanted = [genome for genome in genomes if genome not in too_large]
+    cache.fetch(wanted, replace(settings, skip_unavailable_genomes=True))
+    return too_large
 
 
 def prepare_screen(project: Project, cache: GenomeCache, threads: int | None) -> tuple[Path | None, list[str]]:

@@ -90,3 +90,22 @@ def test_a_project_keeps_its_own_screen_and_gets_names_for_refseqs_copies(ncbi, 
     assert open_database(project.path).metadata()["sylph_db"] == "gtdb.syldb"
     with project.read() as connection:
         assert genome_names(connection)["GCF_000292705.1"] == "Bacillus thuringiensis HD-789"
+
+
+@pytest.mark.parametrize("listed", [MOUSE, "GCF_000001635.24"])
+def test_an_assembly_past_the_limit_is_named_but_never_downloaded(ncbi, look_up, tmp_path, monkeypatch, caplog, listed):
+    monkeypatch.setattr("metatrawl.ensembl.assemblies.MOST_BASES", 16_000)
+    ncbi.add_genome(listed, f">chr\n{GENOMES[MOUSE]}A\n".encode(), status="previous", paired=MOUSE)
+    rows = look_up(WITH_MAMMALS, destination=Destination(tmp_path / "p.duckdb"))
+    assert [look_up.summary[count] for count in ("failed", "genomes", "too_large")] == [0, 2, 1]
+    assert f"genome={MOUSE} step=ensembl status=skipped" in caplog.text and "16,001 bases" in caplog.text
+    [download] = ncbi.seen("download")
+    assert "000001635" not in download.path and rows[2]["taxon_id"] == "10090"
+    with Project.open(tmp_path / "p.duckdb").read() as connection:
+        assert genome_names(connection)[MOUSE] == "Mus musculus"
+
+
+def test_ncbi_is_not_asked_for_sizes_when_downloads_are_off(ncbi, look_up, tmp_path, monkeypatch):
+    monkeypatch.setenv("METATRAWL_ARCHIVES__DOWNLOAD_GENOMES", "false")
+    rows = look_up(COLLECTION, destination=Destination(tmp_path / "p.duckdb"))
+    assert "no source has it" in rows[0]["metadata_error"] and not ncbi.requests
