@@ -6,6 +6,7 @@ the system's certificates for every connection, so the baseline is also run with
 
 import argparse
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -71,13 +72,12 @@ def contenders(bench, server, table):
     return {"Baseline": baseline(True), "Baseline, TLS off": baseline(False), "Ours": ours, "Ours, again": again}
 
 
-def best_time(bench, run, results):
-    """A run of ten seconds is steady enough to need no repeat."""
+def best_time(bench, run, scratch, results):
+    """A run of ten seconds needs no repeat. Folders stay to the end: ext4 creates files slowly after deletions."""
     times = []
     while len(times) < bench.args.repeats and sum(times) < 10:
-        with bench.fresh_folder() as folder:
-            times.append(run(folder))
-            results.add(frozenset(file.read_text() for file in Path(folder).rglob("*_metadata.txt")))
+        times.append(run(folder := tempfile.mkdtemp(dir=scratch)))
+        results.add(frozenset(file.read_text() for file in Path(folder).rglob("*_metadata.txt")))
     return min(times)
 
 
@@ -89,10 +89,10 @@ def main():
     bench.env[PASSWORD_VARIABLE], species, results = PASSWORD, bench.args.species, set()
     table = bench.work / "species.csv"
     table.write_text("dbname,species_id\n" + "".join(f"{DBNAME},{number + 1}\n" for number in range(species)))
-    with MariaDB() as server:
+    with MariaDB() as server, bench.fresh_folder() as scratch:
         server.load(DBNAME, list(collection(bench.args.shared, species)))
         runs = contenders(bench, server, table)
-        times = {name: [best_time(bench, run, results) for run in both] for name, both in runs.items()}
+        times = {name: [best_time(bench, run, scratch, results) for run in both] for name, both in runs.items()}
     assert list(map(len, results)) == [species], "the runs wrote different metadata"
     header(f"{species:,} species", "Python call", "Against ours", "Whole command", "Against ours")
     for name, both in times.items():

@@ -61,6 +61,7 @@ def describe_species(lookup: Lookup, progress: Callable[[int, int], None]) -> De
 
 def _describe_database(folder: DatabaseFolder, entries: Sequence[Entry], answer: Answer | MetaTrawlError) -> None:
     meta = Meta(entries[0].dbname, answer.rows) if isinstance(answer, Answer) else None
+    found = {}
     for entry in entries:
         assert entry.species_id is not None
         try:
@@ -71,10 +72,10 @@ def _describe_database(folder: DatabaseFolder, entries: Sequence[Entry], answer:
             entry.error = str(error)
             folder.drop_species(entry.species_id)
         else:
-            folder.write_species(entry.species_id, entry.species)
+            found[entry.species_id] = entry.species
             _warn(entry, entry.species, meta)
-    if any(entry.species for entry in entries):
-        folder.write_versions()
+    if found:
+        folder.write(found)
 
 
 def _warn(entry: Entry, species: Species, meta: Meta) -> None:

@@ -258,3 +258,20 @@ def test_a_bad_url_is_not_repeated(url):
     with pytest.raises(InputError, match="must be like") as refusal:
         Login.parse(url, "u")
     assert "hidden" not in str(refusal.value) + without_password(url)
+
+
+def test_files_join_an_existing_folder_and_those_that_are_right_are_left_alone(look_up, tmp_path):
+    look_up(f"dbname,species_id\n{COLLECTION},1")
+    (folder := tmp_path / "out" / COLLECTION).joinpath("notes.txt").write_text("mine")
+    before = {file: file.stat().st_ino for file in folder.iterdir()}
+    look_up(f"dbname,species_id\n{COLLECTION},1\n{COLLECTION},2")
+    assert {file: file.stat().st_ino for file in before} == before
+    assert set(folder.iterdir()) - set(before) == {folder / f"{COLLECTION}_species_2_metadata.txt"}
+
+
+def test_a_file_in_the_place_of_a_folder_is_kept_and_fails_only_its_rows(look_up, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / MOUSE).write_text("mine")
+    blocked, free = look_up(f"dbname\n{MOUSE}\n{HUMAN}")
+    assert "cannot be written" in blocked["metadata_error"] and not free["metadata_error"]
+    assert (tmp_path / "out" / MOUSE).read_text() == "mine"
