@@ -58,7 +58,7 @@ def split_blast(
         blast_db: The BLAST database, a .tar.gz of it or, on HTCondor, the URL of one.
         output: The file of hits to write.
         options: More of BLAST's options, a word each.
-        chunk_mb: Millions of residues in a chunk.
+        chunk_mb: Megabytes of FASTA in a chunk.
         resources: Where and how the chunks run. Those left empty are as in the workflow config.
         workflow_config: A TOML or JSON file of settings.
         threads: Threads for the whole run. By default, all cores.
@@ -86,7 +86,7 @@ def annotate_genes(
         search: What to search. Without a database, what is left empty is as the project remembers it.
         cache_dir: The shared genome cache. By default, the one that the project remembers.
         genomes: The genomes to annotate. By default, all in the cache.
-        chunk_mb: Millions of residues in a chunk.
+        chunk_mb: Megabytes of FASTA in a chunk.
         resources: Where and how the chunks run. Those left empty are as in the workflow config.
         workflow_config: A TOML or JSON file of settings.
         threads: Threads for the whole run. By default, all cores.

@@ -1,6 +1,7 @@
 """A BLAST search in chunks: one task of the stage `blast` for each, here or on a cluster."""
 
 import logging
+import re
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,6 +14,7 @@ from metatrawl.blast.parcel import OUTPUTS, WRAPPER, Parcel, receive
 from metatrawl.blast.running import Installed, report_warnings
 from metatrawl.blast.search import Search
 from metatrawl.blast.settings import Resources
+from metatrawl.compressed import open_compressed
 from metatrawl.config import WorkflowConfig, load_config
 from metatrawl.errors import InputError, MetaTrawlError, ToolError
 from metatrawl.files import file_name, locked
@@ -29,6 +31,7 @@ STAGE = "blast"
 _MOST_FAILURES = 5
 # With fewer grains than this for each worker, small last chunks are not enough to keep every core busy.
 _FEW_GRAINS = 16
+_HEAD_BYTES, _OTHER_DATA = 4096, re.compile(rb"\A\s*>|\A@.*\n.*\n\+|\0")
 
 
 @dataclass(frozen=True)
@@ -136,8 +139,8 @@ class Searcher:
                 if not outcome.result():
                     continue
             except (MetaTrawlError, OSError) as error:
-                event(logging.ERROR, chunk=label(chunk), step=STAGE, status="failed", error=error)
-                self._failures.append(f"{label(chunk)}: {error}")
+                event(logging.ERROR, chunk=label(chunk), step=STAGE, status="failed", error=chunk.located(error))
+                self._failures.append(f"{label(chunk)}: {chunk.located(error)}")
                 continue
             event(chunk=label(chunk), step=STAGE, status="done", residues=chunk.residues)
             self.tally["searched"] += 1
@@ -187,10 +190,20 @@ def blast_config(resources: Resources, workflow_config: Path | None, threads: in
 def require_apart(output: Path, search: Search, query: Path) -> None:
     if not query.exists():
         raise InputError(f"{query} does not exist")
-    if output.resolve() in {file.resolve() for file in (query, *search.inputs)}:
+    # makeblastdb names a database after its FASTA file, unless it is told otherwise.
+    inputs = query, search.executable, *search.inputs, *filter(None, [search.database.prefix])
+    if output.exists() and output.resolve() in {file.resolve() for file in inputs}:
         raise InputError(f"{output} is an input of this search; write the hits elsewhere")
     if output.exists() and not output.is_file():
         raise InputError(f"{output} must be an ordinary file, as the hits take its place")
+    if output.exists() and _is_other_data(output):
+        raise InputError(f"{output} exists and is no table of hits; remove it, or write the hits elsewhere")
+
+
+def _is_other_data(file: Path) -> bool:
+    """FASTA, FASTQ, or anything that is not text, such as a project."""
+    with open_compressed(file) as content:
+        return bool(_OTHER_DATA.search(content.read(_HEAD_BYTES)))
 
 
 def blast(
@@ -198,6 +211,7 @@ def blast(
 ) -> dict[str, int]:
     """Write the hits of one query, and count the chunks that were searched and kept."""
     require_apart(output, search, query)
+    search.warn_if_inexact()
     output = output.resolve()
     with searching(search, config, output.with_name(f"{output.name}.metatrawl-chunks")) as searcher:
         for _, split in searcher.run({"query": query}, chunk_mb, progress):

@@ -56,6 +56,7 @@ class Plan:
 def emit_dag(search: Search, query: Path, output: Path, chunk_mb: float, settings: StageSettings, folder: Path) -> Path:
     """Write the DAG and all that it needs, and return its file."""
     require_apart(output, search, query)
+    search.warn_if_inexact()
     if search.database.prefix:
         Installed(search, search.database.prefix).check(Shell().run)
     folder, parcel = folder.absolute(), Parcel(search, folder)
@@ -147,11 +148,13 @@ class Steps:
     def _collect(self) -> None:
         """Take the hits of the jobs that have ended, also of a DAG that was removed before its merge."""
         for job in self._jobs.glob("*"):
+            chunk = self._split.chunk(*map(int, job.name.split("-")))
             try:
-                receive(chunk := self._split.chunk(*map(int, job.name.split("-"))), job)
+                receive(chunk, job)
                 report_warnings(chunk, job / LOG)
             except ToolError as error:
-                print(f"chunk {job.name} failed: {error}. {end_of(job / LOG) if (job / LOG).exists() else ''}")
+                told = chunk.located(end_of(job / LOG)) if (job / LOG).exists() else ""
+                print(f"chunk {job.name} failed: {error}. {told}")
         shutil.rmtree(self._jobs, ignore_errors=True)
 
 

@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from xopen import xopen
+
 from metatrawl.blast.query import Query, copy_range
 from metatrawl.blast.search import Search
 from metatrawl.errors import DamagedFileError
@@ -21,7 +23,8 @@ from metatrawl.files import published
 from metatrawl.matrix.registry import digest
 
 _FINISHED = re.compile(r"(\d+)-(\d+)-(\w*)-(\w+)\.hits")
-_FOOTER, _DATABASE = b"# BLAST processed ", b"# Database: "
+_LINE = re.compile(r"\b((?:On|Near|at|around) line )(\d+)")
+_FOOTER, _DATABASE, _NO_HITS = b"# BLAST processed ", b"# Database: ", b"# 0 hits found\n"
 # The shortest chunks are about this share of one worker's work, which bounds how long the others idle at the end.
 _LAST_SHARE = 1 / 64
 
@@ -36,6 +39,7 @@ class Chunk:
     end: int
     span: tuple[int, int]
     residues: int
+    lines_before: int
 
     @property
     def name(self) -> str:
@@ -43,6 +47,10 @@ class Chunk:
 
     def write(self, path: Path) -> None:
         copy_range(self.query, *self.span, path)
+
+    def located(self, message: object) -> str:
+        """A message of BLAST's, with the lines that it names counted in the whole query."""
+        return _LINE.sub(lambda line: f"{line[1]}{int(line[2]) + self.lines_before}", str(message))
 
     def finish(self, hits: Path, source: str = "") -> None:
         """`source` is the checksum of a database that came from a URL."""
@@ -73,8 +81,8 @@ class Split:
 
     def chunk(self, first: int, end: int) -> Chunk:
         offsets, residues = self.query.offsets, self.query.residues
-        span = offsets[first], offsets[end]
-        return Chunk(self.folder, self.query.file, first, end, span, residues[end] - residues[first])
+        span, lines = (offsets[first], offsets[end]), self.query.lines[first]
+        return Chunk(self.folder, self.query.file, first, end, span, residues[end] - residues[first], lines)
 
     def finished(self) -> list[tuple[int, int, Path]]:
         """In order: first grain, end and file."""
@@ -109,19 +117,25 @@ class Split:
                 yield from file
 
     def merge(self, search: Search, output: Path) -> None:
-        with published(output) as partial, partial.open("wb") as merged:
+        with (
+            published(output) as partial,
+            xopen(partial, "wb", threads=0, format="gz") if output.suffix == ".gz" else partial.open("wb") as merged,
+        ):
             merged.writelines(_as_one_run(self.lines(), search) if search.has_comments else self.lines())
 
 
 def cut(splits: Sequence[Split], chunk_mb: float, workers: int | None = None) -> list[Chunk]:
-    """What is unfinished, in chunks of like size. For so many local `workers`, the last ones shrink to end together."""
+    """What is unfinished, in chunks of like residues that average at most `chunk_mb` of FASTA.
+
+    For so many local `workers`, the last ones shrink to end together.
+    """
     gaps = [(split, gap) for split in splits for gap in split.gaps()]
     left = total = sum(gap.residues for _, gap in gaps)
     chunks = []
     for split, gap in gaps:
         residues, first = split.query.residues, gap.first
         while first < gap.end:
-            size = chunk_mb * 1e6
+            size = chunk_mb * 1e6 * gap.residues / (gap.span[1] - gap.span[0])
             if workers and workers > 1:
                 size = min(size, max(left / 2, total * _LAST_SHARE) / workers)
             rest = residues[gap.end] - residues[first]
@@ -135,8 +149,12 @@ def cut(splits: Sequence[Split], chunk_mb: float, workers: int | None = None) ->
 
 def _as_one_run(lines: Iterator[bytes], search: Search) -> Iterator[bytes]:
     """Format 7 names the database as it was given, and ends with the number of queries."""
-    queries = 0
+    queries, previous = 0, b""
     for line in lines:
+        # A batch of only Ns leaves out the count. In a single run, megablast's larger batch has other records too.
+        if search.is_megablast and previous.startswith(_DATABASE) and line.startswith(b"# BLAST"):
+            yield _NO_HITS
+        previous = line
         if line.startswith(_FOOTER):
             queries += int(line.split()[3])
         else:

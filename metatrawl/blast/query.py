@@ -5,6 +5,8 @@ only where a single run would start a new batch. What lies between two such plac
 """
 
 import hashlib
+import logging
+import re
 from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,23 +16,28 @@ from typing import BinaryIO, Self
 from metatrawl.blast.search import Search
 from metatrawl.compressed import open_compressed
 from metatrawl.errors import InputError
+from metatrawl.log import event
 
 _BLOCK = 1 << 20
 _MARK = b"\xef\xbb\xbf"
 _COMMENTS = (b"#", b"!", b";")
 _LETTERS = {True: b"ABCDEFGHIJKLMNOPQRSTUVWXYZ*", False: b"ABCDGHKMNRSTUVWY"}
+_NO_RESIDUES = re.compile(rb"^[>#!].*|;.*", re.MULTILINE)
+# With fewer letters, a peptide can look like DNA. A third of a protein's letters are not codes of bases.
+_LETTERS_TO_JUDGE, _MOST_FOREIGN, _LEAST_BASES_IN_DNA = 100, 0.1, 0.99
 # Megablast reads the whole database for each batch, so a larger database gets larger grains.
 _MEGABLAST_BYTES_A_RESIDUE, _MEGABLAST_GRAINS = 1000, (1000, 1_000_000)
 
 
 @dataclass(frozen=True)
 class Query:
-    """Grain `i` is the bytes from `offsets[i]` to `offsets[i + 1]`, and has `residues[i]` residues before it."""
+    """Grain `i` is the bytes `offsets[i]` to `offsets[i + 1]`, after `residues[i]` residues and `lines[i]` lines."""
 
     file: Path
     digest: str
     offsets: array
     residues: array
+    lines: array
 
     @classmethod
     def copied(cls, source: Path, copy: Path, search: Search) -> Self:
@@ -40,8 +47,12 @@ class Query:
             file.seek(0)
             digest = hashlib.file_digest(file, "sha256").hexdigest()
             file.seek(0)
-            records = _records(file, source, is_protein=search.program in ("blastp", "tblastn"))
-            return cls(copy, digest, *_grains(records, _grain_residues(search)))
+            query = cls(copy, digest, *_grains(_records(file, source, search.takes_proteins), _grain_residues(search)))
+            file.seek(0)
+            _require_kind(file.read(_BLOCK), source, search)
+        if not query.grains:
+            event(logging.WARNING, step="blast", status="warning", cause=f"{source} holds no sequence")
+        return query
 
     @property
     def grains(self) -> int:
@@ -68,8 +79,19 @@ def _grain_residues(search: Search) -> int:
     return most if search.database.url else min(max(size // _MEGABLAST_BYTES_A_RESIDUE, least), most)
 
 
-def _records(file: BinaryIO, source: Path, is_protein: bool) -> Iterator[tuple[int, int]]:
-    """The offset after each record, and its residues as BLAST counts them: it drops other characters with a warning."""
+def _require_kind(head: bytes, source: Path, search: Search) -> None:
+    """BLAST would search what it can read of the wrong kind of sequence, and end well."""
+    letters = re.sub(rb"[^A-Z]+", b"", _NO_RESIDUES.sub(b"", head).upper())
+    if len(letters) < _LETTERS_TO_JUDGE:
+        return
+    if search.takes_proteins and sum(map(letters.count, b"ACGTUN")) >= _LEAST_BASES_IN_DNA * len(letters):
+        raise InputError(f"{source} holds nucleotides, but {search.program} takes proteins; use blastx or blastn")
+    if not search.takes_proteins and sum(map(letters.count, b"EFILPQ")) > _MOST_FOREIGN * len(letters):
+        raise InputError(f"{source} holds proteins, but {search.program} takes nucleotides; use blastp or tblastn")
+
+
+def _records(file: BinaryIO, source: Path, is_protein: bool) -> Iterator[tuple[int, int, int]]:
+    """Where each record ends, in bytes and lines, and its residues as BLAST counts them: it drops other characters."""
     ignored = bytes(set(range(256)) - set(_LETTERS[is_protein] + _LETTERS[is_protein].lower()))
     offset, residues, started = 0, 0, False
     for number, line in enumerate(file, 1):
@@ -80,26 +102,27 @@ def _records(file: BinaryIO, source: Path, is_protein: bool) -> Iterator[tuple[i
             if b"\r" in line.rstrip():
                 raise InputError(f"{source} has the line ends of old Macs; save it with those of Unix or Windows")
             if started:
-                yield offset, residues
+                yield offset, number - 1, residues
             residues, started = 0, True
         elif (text := line.lstrip()) and not text.startswith(_COMMENTS):
             if not started:
-                raise InputError(f"{source} is not a FASTA file: it does not start with '>'")
-            residues += len(text.partition(b";")[0].translate(None, ignored))
+                raise InputError(f"{source} is not a FASTA file in plain text: it does not start with '>'")
+            if b">" in (text := text.partition(b";")[0]):  # BLAST would make one record of the two
+                raise InputError(f"{source}, line {number}: a record's '>' must be the first character of its line")
+            residues += len(text.translate(None, ignored))
         offset += len(line)
     if started:
-        yield offset, residues
+        yield offset, number, residues
 
 
-def _grains(records: Iterator[tuple[int, int]], size: int) -> tuple[array, array]:
-    offsets, residues, end, total = array("q", [0]), array("q", [0]), 0, 0
-    for end, length in records:
-        if (total := total + length) - residues[-1] >= size:
-            offsets.append(end)
-            residues.append(total)
-    if total > residues[-1]:
-        offsets.append(end)
-        residues.append(total)
-    elif total:
-        offsets[-1] = end  # empty records, which BLAST refuses to search on their own
-    return offsets, residues
+def _grains(records: Iterator[tuple[int, int, int]], size: int) -> list[array]:
+    offsets, residues, lines = columns = [array("q", [0]) for _ in range(3)]
+    for end, line, length in records:
+        if len(residues) == 1 or residues[-1] - residues[-2] >= size:
+            for column in columns:
+                column.append(column[-1])
+        offsets[-1], residues[-1], lines[-1] = end, residues[-1] + length, line
+    if len(residues) > 1 and residues[-1] == residues[-2]:  # empty records, which BLAST refuses to search on their own
+        for column in columns:
+            column.pop(-2 if residues[-1] else -1)
+    return columns

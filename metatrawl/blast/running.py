@@ -53,4 +53,4 @@ class Installed:
 def report_warnings(chunk: Chunk, log: Path) -> None:
     with log.open(errors="replace") as file:
         if told := file.read(_MOST_WARNING_CHARACTERS).strip():
-            event(logging.WARNING, chunk=chunk.name, step="blast", status="warning", blast=told)
+            event(logging.WARNING, chunk=chunk.name, step="blast", status="warning", blast=chunk.located(told))

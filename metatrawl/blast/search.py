@@ -1,5 +1,6 @@
 """A search apart from its query: the program, the database and the options, checked and fingerprinted."""
 
+import logging
 import re
 import shutil
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from typing import Self, get_args
 from metatrawl.blast.database import Database, Kind, fingerprint
 from metatrawl.blast.settings import Program
 from metatrawl.errors import InputError
+from metatrawl.log import event
 from metatrawl.matrix.registry import digest
 
 FORMAT_VERSION = 1
@@ -59,11 +61,29 @@ class Search:
         return self._value("-outfmt").split()[0] == "7"
 
     @property
+    def takes_proteins(self) -> bool:
+        return self.program in ("blastp", "tblastn")
+
+    @property
+    def is_megablast(self) -> bool:
+        """With its usual long words, which find no weak hits."""
+        task = self._value("-task") or "megablast"
+        return (self.program, task) == ("blastn", "megablast") and "-word_size" not in self.options
+
+    @property
     def batch_residues(self) -> int:
         """BLAST searches records together until they have so many residues. Megablast, for 0, chooses as it goes."""
-        is_megablast = self.program == "blastn" and self._value("-task") in ("", "megablast")
-        # With its long words there are no weak hits, and it is slow on a large database unless its batches are large.
-        return 0 if is_megablast and "-word_size" not in self.options else _BATCH_RESIDUES[self.program]
+        # Megablast is slow on a large database unless its batches are large.
+        return 0 if self.is_megablast else _BATCH_RESIDUES[self.program]
+
+    def warn_if_inexact(self) -> None:
+        """Left to itself, blastn sizes each batch by the hits of the one before, which no chunk can know."""
+        if self.program == "blastn" and not self.is_megablast:
+            cause = (
+                "with this -task or -word_size, the hits are those of a single run that has "
+                f"BATCH_SIZE={self.batch_residues} in its environment; one without can differ in a rare weak hit"
+            )
+            event(logging.WARNING, step="blast", status="warning", cause=cause)
 
     @property
     def environment(self) -> dict[str, str]:

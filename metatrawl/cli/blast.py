@@ -17,7 +17,7 @@ PASSING_THROUGH = {"ignore_unknown_options": True, "help_option_names": ["--help
 
 _COUNT, _POSITIVE = click.IntRange(min=1), click.FloatRange(min=0, min_open=True)
 _SHARED = (
-    click.option("--chunk-mb", type=_POSITIVE, default=CHUNK_MB, show_default=True, help="Million residues a chunk."),
+    click.option("--chunk-mb", type=_POSITIVE, default=CHUNK_MB, show_default=True, help="MB of FASTA in a chunk."),
     click.option("--execution", type=click.Choice(["local", "slurm", "htcondor"]), help="Where. [default: local]"),
     click.option("--workers", type=_COUNT, help="Chunks at once. [default: the threads, or 16 on a cluster]"),
     click.option("--retries", type=click.IntRange(min=0), help="Further tries of a chunk that fails. [default: 1]"),

@@ -14,7 +14,7 @@ from metatrawl.blast.query import Query
 
 def split_of(sizes, folder):
     sums = array("q", [0, *accumulate(sizes)])
-    return Split(Query(Path(), "", sums, sums), Path(folder))
+    return Split(Query(Path(), "", sums, sums, sums), Path(folder))
 
 
 @given(st.lists(st.integers(1, 50_000), max_size=60), st.floats(0.001, 1), st.none() | st.integers(1, 9), st.randoms())
@@ -42,3 +42,9 @@ def test_local_workers_end_together_on_a_query_of_less_than_a_chunk(tmp_path):
         busy[busy.index(min(busy))] += size
     assert abs(busy[0] - busy[1]) <= 20_000 and len(sizes) < 25
     assert all(later <= earlier + 10_000 for earlier, later in pairwise(sizes))
+
+
+def test_the_size_of_a_chunk_counts_the_names_too(tmp_path):
+    residues = array("q", range(0, 5_000_001, 10_000))
+    split = Split(Query(Path(), "", array("q", (2 * each for each in residues)), residues, residues), tmp_path)
+    assert [chunk.span[1] - chunk.span[0] for chunk in cut([split], 2)] == [2_000_000] * 5

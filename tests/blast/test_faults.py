@@ -1,6 +1,7 @@
 """Crashes, failures, changes and bad input."""
 
 import gzip
+import re
 import shutil
 import signal
 import tarfile
@@ -108,6 +109,12 @@ def test_a_database_that_changes_during_the_search_gives_no_hits(searches, outpu
         ({"query": b">a\nACGT\n>\nACGT\n"}, "line 3: the record has no name"),
         ({"query": b">a\rACGT\r>b\rACGT\r"}, "line ends"),
         ({"query": gzip.compress(b">a\nACGT\n")[:-5]}, "query.fa is cut short"),
+        ({"query": b">a\nACGT>b\nACGT\n"}, "line 2: a record's '>' must be the first"),
+        ({"query": b">a\nACGT\n >b\nACGT\n"}, "line 3: a record's '>' must be the first"),
+        ({"query": b">a\n" + b"mkvlaeGPTS\n" * 10}, "holds proteins, but blastx"),
+        ({"program": "blastp"}, "holds nucleotides, but blastp"),
+        ({"output": "made.fa"}, "is no table of hits"),
+        ({"output": "nucl.nin"}, "is no table of hits"),
         ({"output": "query.fa"}, "is an input"),
         ({"output": "prot.psq"}, "is an input"),
     ],
@@ -119,7 +126,7 @@ def test_bad_input_is_refused_before_any_search(searches, faulty, tmp_path, monk
     tarfile.open("empty.tar", "w").close()
     before = {file: file.read_bytes() for file in folder.iterdir()}
     with pytest.raises(InputError, match=message):
-        search = Search.of("blastx", given.get("database", "prot"), given.get("options", []))
+        search = Search.of(given.get("program", "blastx"), given.get("database", "prot"), given.get("options", []))
         blast(search, folder / "query.fa", folder / given.get("output", "hits"), 2, load_config())
     assert {file: file.read_bytes() for file in folder.iterdir()} == before
     assert not (faulty.folder / "searches").exists()
@@ -129,3 +136,11 @@ def test_a_dag_replaces_no_file_of_the_user(searches, metatrawl, output, tmp_pat
     (tmp_path / "run_blast.sh").write_text("mine")
     told = metatrawl(*searches.words("blastx", output, "--emit-dag", tmp_path), code=1).stderr
     assert "run_blast.sh exists" in told and [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize(("line", "code", "told"), [("-" * 60, 1, "Near line"), ("ACGTACGTACGTACGTJ", 0, "On line")])
+def test_blasts_messages_name_the_line_of_the_whole_query(searches, metatrawl, output, tmp_path, line, code, told):
+    before = fasta(searches.genes[:9]) + ">odd\n"
+    (query := tmp_path / "odd.fa").write_text(f"{before}{line}\nACGT\n")
+    done = metatrawl(*searches.words("blastn", output, "--retries=0", query=query), code=code)
+    assert set(re.findall(rf"{told} (\d+)", done.stderr)) == {str(before.count("\n") + 1)}

@@ -40,8 +40,9 @@ def test_cutting_at_just_any_record_would_change_hits(searches, tmp_path):
 
 
 @pytest.mark.parametrize("task", ["blastn", "dc-megablast"])
-def test_the_sensitive_tasks_of_blastn_equal_a_run_with_fixed_batches(searches, output, task, monkeypatch):
+def test_the_sensitive_tasks_of_blastn_equal_a_run_with_fixed_batches(searches, output, task, monkeypatch, caplog):
     assert split("blastn", searches.query("blastn"), searches.database("blastn"), output, "-task", task) == 3
+    assert "BATCH_SIZE=100000" in caplog.text
     monkeypatch.setenv("BATCH_SIZE", "100000")
     assert output.read_bytes() == searches.single("blastn", "-task", task) != b""
 
@@ -69,10 +70,24 @@ def test_a_query_as_people_save_it(searches, output, tmp_path):
     assert output.read_bytes() == searches.single("tblastx", "-outfmt", "7", query=tmp_path / "plain.fa")
 
 
-def test_an_empty_query_has_no_hits(searches, output, tmp_path):
+def test_an_empty_query_has_no_hits(searches, output, tmp_path, caplog):
     (tmp_path / "empty.fa").touch()
     assert split("blastx", tmp_path / "empty.fa", searches.database("blastx"), output, "-outfmt", "7") == 0
     assert output.read_bytes() == searches.single("blastx", "-outfmt", "7", query=tmp_path / "empty.fa")
+    assert "empty.fa holds no sequence" in caplog.text
+
+
+def test_records_that_are_empty_repeated_or_all_gaps(searches, output, tmp_path):
+    gene, empty, gap = searches.genes[0], ("empty", ""), ("gap", "N" * 1500)
+    (query := tmp_path / "odd.fa").write_text(fasta([empty, gene, empty, gap, gene, gene, gap, empty]))
+    assert split("blastn", query, searches.database("blastn"), output, "-outfmt", "7") > 3
+    assert output.read_bytes() == searches.single("blastn", "-outfmt", "7", query=query)
+
+
+def test_an_output_named_gz_is_gzipped_and_can_be_written_again(searches, tmp_path):
+    for _ in range(2):
+        split("blastn", searches.query("blastn"), searches.database("blastn"), tmp_path / "hits.tsv.gz", chunk_mb=2)
+    assert gzip.decompress((tmp_path / "hits.tsv.gz").read_bytes()) == searches.single("blastn")
 
 
 def test_aliases_archives_and_awkward_folders(searches, output, tmp_path, monkeypatch):
