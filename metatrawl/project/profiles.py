@@ -1,13 +1,16 @@
 """Finished samples in the catalog: committing them, and finding their counts."""
 
 import json
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
 from metatrawl import __version__
 from metatrawl.project.catalog import Connection, Project
+from metatrawl.project.register import NAMES
 from metatrawl.settings import ErrorModel
 
 if TYPE_CHECKING:
@@ -18,7 +21,7 @@ CountsKind = Literal["raw", "filtered", "alleles"]
 _STATISTICS = ("genome_stats", "gene_stats", "sylph_abundance")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class StoredGenome:
     """Where one genome lies in a sample's file. `digest` changes whenever its counts or reference do."""
 
@@ -72,7 +75,7 @@ class SampleProfile:
     sylph_abundance: "pa.Table | None" = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class GenomeProfile:
     """One genome of a live sample. Its counts are `store.counts(file, stored).without_errors(error_model)`."""
 
@@ -84,32 +87,71 @@ class GenomeProfile:
 
 def commit_profiles(project: Project, profiles: Sequence[SampleProfile]) -> None:
     """Make samples complete in one transaction, replacing what they had. Unregistered ones are registered."""
+    latest, now = {profile.sample_id: profile for profile in profiles}, time.time()
+    names = {"names": json.dumps(list(latest))}
     with project.write() as connection:
-        replaced = [_replace_profile(connection, profile) for profile in profiles]
-        in_use = connection.execute(
-            "SELECT profile_file FROM samples WHERE list_contains(?::VARCHAR[], profile_file)", [replaced]
+        before = connection.execute(
+            f"DELETE FROM samples WHERE sample_id IN {NAMES} RETURNING sample_id, created_at, profile_file", names
         ).fetchall()
-    for file in set(filter(None, replaced)) - {file for (file,) in in_use}:
+        for table in ("sample_genomes", *_STATISTICS) if before else ():
+            connection.execute(f"DELETE FROM {table} WHERE sample_id IN {NAMES}", names)
+        created = {name: created_at for name, created_at, _ in before}
+        _insert(connection, {name: _rows(profile, created.get(name, now), now) for name, profile in latest.items()})
+        # A run deleted while it was being profiled stays deleted.
+        connection.execute(
+            f"""
+            INSERT INTO sra_runs (run_id, status, added_at, updated_at) SELECT *, 'complete', $now, $now FROM {NAMES}
+            ON CONFLICT DO UPDATE SET status = 'complete', updated_at = $now, reason = NULL WHERE status != 'deleted'
+            """,
+            names | {"now": now},
+        )
+        if replaced := {file for _, _, file in before if file}:
+            in_use = f"SELECT profile_file FROM samples WHERE profile_file IN {NAMES}"
+            replaced -= {file for (file,) in connection.execute(in_use, {"names": json.dumps([*replaced])}).fetchall()}
+    for file in replaced:
         (project.store_folder / file).unlink(missing_ok=True)
 
 
 def genome_profiles(
-    connection: Connection, *, genome: str | None = None, sample_id: str | None = None
+    connection: Connection, *, genome: str | Sequence[str] | None = None, sample_id: str | None = None
 ) -> list[GenomeProfile]:
     """The stored genomes of samples that are not deleted, by genome and then sample."""
+    condition, parameters = rows_about(genome, sample_id)
     rows = connection.execute(
-        """
-        SELECT s.sample_id, profile_file, engine, settings, counts_kind, error_model,
-               genome, reference_id, genes_id, slot, digest, positions, max_depth
-        FROM sample_genomes JOIN samples s USING (sample_id) JOIN sra_runs r ON r.run_id = s.sample_id
-        WHERE r.status != 'deleted' AND ($1::VARCHAR IS NULL OR genome = $1)
-          AND ($2::VARCHAR IS NULL OR s.sample_id = $2)
-        ORDER BY genome, s.sample_id
+        f"""
+        SELECT sample_id, genome, reference_id, genes_id, slot, digest, positions, max_depth
+        FROM sample_genomes WHERE {condition} ORDER BY genome, sample_id
         """,
-        [genome, sample_id],
+        parameters,
     ).fetchall()
-    provenances = {key: parse_provenance(*key) for key in {row[2:6] for row in rows}}
-    return [GenomeProfile(row[0], row[1], StoredGenome(*row[6:]), provenances[row[2:6]]) for row in rows]
+    live = connection.execute(
+        f"""
+        SELECT sample_id, profile_file, engine, settings, counts_kind, error_model
+        FROM samples JOIN sra_runs r USING (run_id) WHERE r.status != 'deleted' AND sample_id IN {NAMES}
+        """,
+        {"names": json.dumps(list({row[0] for row in rows}))},
+    ).fetchall()
+    # There may be a million rows, so they share their equal parts.
+    provenance, shared = cache(parse_provenance), sys.intern
+    samples = {name: (name, file, provenance(*made)) for name, file, *made in live}
+    profiles = []
+    for name, of_genome, reference_id, genes_id, *place in rows:
+        if sample := samples.get(name):
+            stored = StoredGenome(shared(of_genome), shared(reference_id), genes_id and shared(genes_id), *place)
+            profiles.append(GenomeProfile(sample[0], sample[1], stored, sample[2]))
+    return profiles
+
+
+def rows_about(genome: str | Sequence[str] | None, sample_id: str | None = None) -> tuple[str, dict[str, str]]:
+    """An SQL condition for one genome or several, and one sample, with its parameters. None means any."""
+    terms, parameters = ["true"], {}
+    if isinstance(genome, str):
+        terms, parameters = ["genome = $genome"], {"genome": genome}
+    elif genome is not None:
+        terms, parameters = [f"genome IN {NAMES}"], {"names": json.dumps(list(genome))}
+    if sample_id is not None:
+        terms, parameters = [*terms, "sample_id = $sample"], parameters | {"sample": sample_id}
+    return " AND ".join(terms), parameters
 
 
 def parse_provenance(engine: str, settings: str, counts_kind: CountsKind, error_model: str | None) -> Provenance:
@@ -118,21 +160,15 @@ def parse_provenance(engine: str, settings: str, counts_kind: CountsKind, error_
     return Provenance(engine, json.loads(settings), counts_kind, model)
 
 
-def _replace_profile(connection: Connection, profile: SampleProfile) -> str | None:
-    """Returns the file that the sample had before."""
+def _rows(profile: SampleProfile, created_at: float, now: float) -> dict[str, "pa.Table | None"]:
+    """What a sample adds to each table, without `sample_id`."""
     import pyarrow as pa
 
-    sample_id, provenance, now = profile.sample_id, profile.provenance, time.time()
-    before = connection.execute(
-        "DELETE FROM samples WHERE sample_id = ? RETURNING profile_file, created_at", [sample_id]
-    ).fetchone()
-    if before:
-        for table in ("sample_genomes", *_STATISTICS):
-            connection.execute(f"DELETE FROM {table} WHERE sample_id = ?", [sample_id])
+    provenance = profile.provenance
     sample = {
-        "run_id": sample_id,
+        "run_id": profile.sample_id,
         "status": "complete",
-        "created_at": before[1] if before else now,
+        "created_at": created_at,
         "updated_at": now,
         "profile_file": profile.file.path,
         "counts_kind": provenance.counts_kind,
@@ -141,20 +177,23 @@ def _replace_profile(connection: Connection, profile: SampleProfile) -> str | No
         "settings": json.dumps(provenance.settings, sort_keys=True),
         "metatrawl_version": __version__,
     }
-    tables = {
-        "samples": pa.Table.from_pylist([sample | asdict(profile.totals)]),
-        "sample_genomes": pa.Table.from_pylist([asdict(genome) for genome in profile.file.genomes]),
+    genomes = {name: [getattr(genome, name) for genome in profile.file.genomes] for name in StoredGenome.__slots__}
+    return {
+        "samples": pa.Table.from_pylist([sample | vars(profile.totals)]),
+        "sample_genomes": pa.table(genomes),
     } | {table: getattr(profile, table) for table in _STATISTICS}
-    for table, rows in tables.items():
-        if rows is not None and len(rows):
-            connection.register("new_rows", rows)
-            connection.execute(f"INSERT INTO {table} BY NAME SELECT ? AS sample_id, * FROM new_rows", [sample_id])
-    # A run deleted while it was being profiled stays deleted.
-    connection.execute(
-        """
-        INSERT INTO sra_runs (run_id, status, added_at, updated_at) VALUES ($1, 'complete', $2, $2)
-        ON CONFLICT DO UPDATE SET status = 'complete', updated_at = $2, reason = NULL WHERE status != 'deleted'
-        """,
-        [sample_id, now],
-    )
-    return before[0] if before else None
+
+
+def _insert(connection: Connection, samples: dict[str, dict[str, "pa.Table | None"]]) -> None:
+    """One statement a table, since a statement costs more than the rows of a small sample."""
+    import pyarrow as pa
+
+    for table in ("samples", "sample_genomes", *_STATISTICS):
+        parts = [
+            rows.append_column("sample_id", pa.repeat(name, len(rows)))
+            for name, tables in samples.items()
+            if (rows := tables[table])
+        ]
+        if parts:
+            connection.register("new_rows", pa.concat_tables(parts, promote_options="permissive"))
+            connection.execute(f"INSERT INTO {table} BY NAME FROM new_rows")
