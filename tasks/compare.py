@@ -64,6 +64,7 @@ def compare_files(
 ) -> Outcomes:
     """`files` are matrices with their outputs."""
     tally, waiting = Tally("matrix-compare"), []
+    planner.expect(files)
     for matrix, output in files:
         try:
             planned = planner.file(matrix, output)

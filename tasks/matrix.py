@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from metatrawl.config import WorkflowConfig
 from metatrawl.errors import MetaTrawlError
 from metatrawl.matrix.plan import BuildJob, BuildPlanner, Built
-from metatrawl.matrix.registry import Record, find_folder
+from metatrawl.matrix.registry import Record, find_folder, stamp
 from metatrawl.project.catalog import Project
 from metatrawl.tasks.genomes import GenomeJob, GenomeStage, Outcomes, Progress, Tally, no_progress
 
@@ -66,16 +66,22 @@ def build_records(
     progress: Progress = no_progress,
 ) -> Outcomes:
     planner.registry.save(records)  # first, so that a run that is killed keeps its filters
-    tally, jobs = Tally("matrix-build"), []
-    for record in records:
+    tally, jobs, current = Tally("matrix-build"), [], []
+    changed = {record.path: record for record in records if overwrite or not planner.is_unchanged(record)}
+    planner.roster.expect(record.genome for record in changed.values())
+    for record in changed.values():
         try:
             job = planner.job(record, overwrite)
         except MetaTrawlError as error:
             tally.fail(error, genome=record.genome)
             continue
-        if record.is_current(inputs := job.inputs, job.path) and not overwrite:
-            tally.add(record, Built("up_to_date" if record.samples else "skipped", record.samples))
+        planned = replace(record, inputs=planner.inputs(record, job))
+        if not overwrite and record.inputs.startswith(job.inputs) and record.stamp == stamp(job.path):
+            current.append(planned)
         else:
-            jobs.append(GenomeJob(replace(record, inputs=inputs), len(job.profiles), partial(build_task, job)))
+            jobs.append(GenomeJob(planned, len(job.profiles), partial(build_task, job)))
+    planner.registry.save(current)
+    for record in [*(record for record in records if record.path not in changed), *current]:
+        tally.add(record, Built("up_to_date" if record.samples else "skipped", record.samples))
     stage = GenomeStage(planner.project, config, "matrix_build", config.matrix_build.memory_limit_gb)
     return tally.finish(stage.run(jobs), len(jobs), planner.registry, progress)

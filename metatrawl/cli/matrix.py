@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import astuple, fields
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -285,7 +285,7 @@ def explain(
     rows = explain_folder(
         Project.open(db), matrix_dir, genomes, samples, config.matrix_build, config.threads or usable_cores()
     )
-    print_table([field.name for field in fields(Explanation)], map(astuple, rows))
+    print_table([field.name for field in fields(Explanation)], ([*vars(row).values()] for row in rows))
 
 
 @matrix.command()

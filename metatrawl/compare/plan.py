@@ -1,10 +1,11 @@
 """What a sync has to compare. Light: a file is opened only if it, or the project's samples, have changed."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal
+from urllib.parse import unquote
 
 from metatrawl.compare.database import read_state
 from metatrawl.compare.settings import CompareSettings, Method
@@ -72,7 +73,7 @@ class ComparePlanner:
         self.project, self._settings, self._overwrite = project, settings, overwrite
         self._genome = None if settings.genome == "all" else settings.genome
         with project.read() as connection:
-            self._roster = Roster.read(connection, self._genome)
+            self._roster = Roster(project, connection, self._genome)
             self._matrices = read_records(connection, "matrix")
             self.registry = Registry(project, connection, "comparison")
         self._changes = digest(sorted(self._roster.changed_since(0)), self._roster.replaced)
@@ -92,6 +93,15 @@ class ComparePlanner:
         stems = {path.stem for path in (*matrix_dir.glob("*.h5"), *outputs) if not path.name.startswith(".")}
         return [(matrix_dir / f"{stem}.h5", compare_dir / f"{stem}.duckdb") for stem in sorted(stems)]
 
+    def expect(self, files: Sequence[tuple[Path, Path]]) -> None:
+        """Of these matrices and their outputs, only those that have changed need their samples read."""
+        genomes = []
+        for matrix, output in files:
+            old = self.registry.records.get(self.project.portable(output))
+            if not (old and self._is_current(old, matrix, stamp(matrix))):
+                genomes.append(old.genome if old else unquote(matrix.stem))
+        self._roster.expect(genomes)
+
     def file(self, matrix: Path, output: Path) -> Planned | None:
         """None for another genome than the one asked for, and for a database that has nothing to do with us."""
         if output.resolve() in (self.project.path, matrix.resolve()):
@@ -103,11 +113,9 @@ class ComparePlanner:
         if old and not version and output.exists() and self._genome in (None, old.genome):
             cause = f"{matrix} does not exist, so no pair is added and no setting is applied"
             event(logging.WARNING, genome=old.genome, step="matrix-compare", status="warning", cause=cause)
-        method = (Method(**old.settings) if old else self._default).updated(vars(self._settings))
-        if old and self._genome in (None, old.genome) and not self._overwrite:
-            record = replace(old, settings=method.as_dict())
-            if record.is_current(self._inputs(matrix, version, old.genome, method), output):
-                return Planned(record, None)
+        method = self._method(old)
+        if old and self._is_current(old, matrix, version):
+            return Planned(replace(old, settings=method.as_dict()), None)
         listing = _list_matrix(matrix, self._genome) if matrix.exists() else _list_comparison(output)
         if listing is None or self._genome not in (None, listing.genome):
             return None
@@ -119,17 +127,25 @@ class ComparePlanner:
             CompareJob(*files, listing.genome, method, self._settings.min_cov, withheld, count, self._overwrite),
         )
 
+    def _method(self, old: Record | None) -> Method:
+        return (Method(**old.settings) if old else self._default).updated(vars(self._settings))
+
+    def _is_current(self, old: Record, matrix: Path, version: str) -> bool:
+        if self._overwrite or self._genome not in (None, old.genome):
+            return False
+        inputs = self._inputs(matrix, version, old.genome, self._method(old))
+        return old.is_current(inputs, self.project.locate(old.path))
+
     def _recipe(self, matrix: Path) -> Mapping[str, Any] | None:
         record = self._matrices.get(self.project.portable(matrix))
         return record.settings if record else None
 
     def _inputs(self, matrix: Path, version: str, genome: str, method: Method) -> str:
-        candidates = [(c.profile.sample_id, c.key, c.measures) for c in self._roster.candidates.get(genome, ())]
         files = (self.project.portable(matrix), version, self._recipe(matrix), self.project.path)
         # Only a matrix that no sync keeps up can hold samples that are not among its genome's candidates.
         record = self._matrices.get(files[0])
         changes = None if record and record.stamp == version else self._changes
-        return digest(files, method.as_dict(), self._settings.min_cov, candidates, changes)
+        return digest(files, method.as_dict(), self._settings.min_cov, self._roster.digests.get(genome), changes)
 
     def _withheld(self, matrix: Path, listing: _Listing) -> frozenset[str]:
         if listing.written_at is not None:

@@ -1,5 +1,6 @@
 """Why each sample is in or out of a genome's matrix."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from metatrawl.matrix.registry import Record
 from metatrawl.matrix.selection import Candidate, Selection
 from metatrawl.matrix.settings import BuildSettings, Recipe
 from metatrawl.project.catalog import Project
+from metatrawl.project.register import NAMES
 
 
 @dataclass(frozen=True)
@@ -34,25 +36,43 @@ def explain_folder(
     threads: int,
 ) -> Iterator[Explanation]:
     """With no genome or sample named, samples that have nothing to do with a genome are not listed under it."""
-    planner = BuildPlanner(project, settings)
+    planner = BuildPlanner(project, settings, genomes[0] if len(genomes) == 1 else None)
     if unknown := [sample for sample in samples if sample not in planner.roster.states]:
         raise InputError(f"{project.path} has no sample {unknown[0]}")
     folder = matrix_dir or project.locate(planner.registry.remembered.get("matrix_dir", "matrices"))
     deleted = {sample for sample, state in planner.roster.states.items() if state == "deleted"}
     listed = set(samples) or (set(planner.roster.states) if genomes else deleted)
-    for record in planner.folder(folder, genomes):
-        yield from (row for row in _explain(planner, record, listed, threads) if not samples or row.sample_id in listed)
+    records = planner.folder(folder, genomes)
+    present = _genomes_of(project, samples) if samples else {record.genome for record in records}
+    planner.roster.expect(record.genome for record in records if record.genome in present)
+    for record in records:
+        yield from _explain(planner, record, _Asked(listed, bool(samples), record.genome in present), threads)
 
 
-def _explain(planner: BuildPlanner, record: Record, listed: set[str], threads: int) -> Iterator[Explanation]:
-    roster, path = planner.roster, planner.project.locate(record.path)
-    selection = roster.select(record.genome, Recipe(**record.settings))
-    candidates = {c.profile.sample_id: c for c in roster.candidates.get(record.genome, ())}
+@dataclass(frozen=True)
+class _Asked:
+    """The samples to list, whether to list `only` those, and whether any to list can have reads on the genome."""
+
+    samples: set[str]
+    only: bool
+    present: bool
+
+
+def _genomes_of(project: Project, samples: Sequence[str]) -> set[str]:
+    with project.read() as connection:
+        query = f"SELECT DISTINCT genome FROM sample_genomes WHERE sample_id IN {NAMES}"
+        return {genome for (genome,) in connection.execute(query, {"names": json.dumps(list(samples))}).fetchall()}
+
+
+def _explain(planner: BuildPlanner, record: Record, asked: _Asked, threads: int) -> Iterator[Explanation]:
+    roster, path, recipe = planner.roster, planner.project.locate(record.path), Recipe(**record.settings)
+    selection = roster.select(record.genome, recipe) if asked.present else Selection(recipe, ())
+    candidates = {c.profile.sample_id: c for c in roster.candidates(record.genome)} if asked.present else {}
     agreeing = merge_references(planner.project.store, selection.profiles, threads).ids if selection.passing else set()
     refusal = _refusal(selection)
     header = read_header(path, record.genome) if path.exists() else None
     rows = dict(zip(header.samples, header.keys or header.samples, strict=True)) if header else {}
-    for sample in sorted(listed | candidates.keys() | rows.keys()):
+    for sample in sorted(asked.samples if asked.only else asked.samples | candidates.keys() | rows.keys()):
         if candidate := candidates.get(sample):
             reason = candidate.rejection(selection.recipe) or refusal or _conflict(candidate, agreeing)
         else:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, Literal
 
-from metatrawl.errors import DamagedFileError, InputError
+from metatrawl.errors import DamagedFileError, InputError, MetaTrawlError
 from metatrawl.files import file_name
 from metatrawl.log import event
 from metatrawl.matrix.annotation import Annotation
-from metatrawl.matrix.registry import Record, Registry, digest
+from metatrawl.matrix.registry import Record, Registry, digest, stamp
 from metatrawl.matrix.selection import Roster, Selection
 from metatrawl.matrix.settings import ANNOTATION_PATHS, BuildSettings, Recipe
 from metatrawl.project.catalog import Project
@@ -67,7 +67,7 @@ class BuildPlanner:
     def __init__(self, project: Project, settings: BuildSettings, genome: str | None = None) -> None:
         self.project = project
         with project.read() as connection:
-            self.roster = Roster.read(connection, genome)
+            self.roster = Roster(project, connection, genome)
             self.registry = Registry(project, connection, "matrix")
         paths = {name: project.portable(path) for name in ANNOTATION_PATHS if (path := getattr(settings, name))}
         self._given = vars(settings) | paths
@@ -80,7 +80,7 @@ class BuildPlanner:
         if not genomes:
             self.registry.note(f"matrix_recipe:{key}", default.updated(self._given).as_dict())
         kept = {r.genome for r in self.registry.records.values() if Path(r.path) == matrix_path(Path(key), r.genome)}
-        known = kept | self.roster.candidates.keys()
+        known = kept | self.roster.digests.keys()
         if unknown := [genome for genome in genomes if genome not in known]:
             raise InputError(f"No sample of {self.project.path} has the genome {unknown[0]}")
         return [self.file(matrix_path(folder, genome), genome, default) for genome in sorted(set(genomes) or known)]
@@ -100,6 +100,18 @@ class BuildPlanner:
             raise InputError(f"No sample of the genome {genome} passes the filters; `matrix explain` says why")
         return Record(self.project.portable(path), "matrix", matrix_id or path.stem, genome, recipe.as_dict())
 
+    def is_unchanged(self, record: Record) -> bool:
+        """A quick test, which reads no sample: neither the file nor anything about its genome has changed."""
+        try:
+            overview = self._overview(record, self._annotation(record))
+        except MetaTrawlError:
+            return False  # its job reports the cause
+        return record.inputs.endswith(overview) and record.stamp == stamp(self.project.locate(record.path))
+
+    def inputs(self, record: Record, job: BuildJob) -> str:
+        """The digest of what the file is made from, followed by the one for the quick test."""
+        return job.inputs + self._overview(record, job.annotation)
+
     def job(self, record: Record, overwrite: bool) -> BuildJob:
         selection = self.roster.select(record.genome, Recipe(**record.settings))
         selection.require_compatible()
@@ -111,11 +123,16 @@ class BuildPlanner:
             profiles=selection.profiles,
             recipe=selection.recipe,
             min_cov=selection.min_cov,
-            annotation=Annotation.find(
-                self.project, record.genome, selection.recipe, self.registry.remembered.get("cache_dir")
-            ),
+            annotation=self._annotation(record),
             overwrite=overwrite,
         )
+
+    def _annotation(self, record: Record) -> Annotation:
+        cache_dir = self.registry.remembered.get("cache_dir")
+        return Annotation.find(self.project, record.genome, Recipe(**record.settings), cache_dir)
+
+    def _overview(self, record: Record, annotation: Annotation) -> str:
+        return digest(self.roster.digests.get(record.genome), record.settings, annotation.digests)
 
 
 def _as_the_file_states(record: Record, path: Path) -> Record:

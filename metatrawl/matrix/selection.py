@@ -1,28 +1,43 @@
 """Which samples belong in a genome's matrix, and why the others do not."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cache, cached_property
-from typing import Self
 
 from metatrawl.errors import InputError
 from metatrawl.matrix.registry import digest
 from metatrawl.matrix.settings import FILTERS, Recipe
-from metatrawl.project.catalog import Connection
-from metatrawl.project.profiles import GenomeProfile, genome_profiles
+from metatrawl.project.catalog import Connection, Project
+from metatrawl.project.profiles import GenomeProfile, genome_profiles, rows_about
 from metatrawl.settings import BAM_ENGINE, MIN_COV, ErrorModel, ReadFilters
 
 _UNKNOWN_ENGINES = (BAM_ENGINE, "unknown")
+
+PAGE_ROWS = 100_000
 
 # In the order of FILTERS. A sample with no row of abundance at all was never screened, so its abundance is unknown.
 _MEASURES = """
     SELECT sample_id, genome, coalesce(coverage, 0), coalesce(breadth, 0), coalesce(ber, 0),
            CASE WHEN sample_id IN (SELECT sample_id FROM sylph_abundance) THEN coalesce(abundance, 0) END
     FROM genome_stats
-    LEFT JOIN (SELECT sample_id, genome, max(abundance) AS abundance FROM sylph_abundance GROUP BY ALL)
+    LEFT JOIN (SELECT sample_id, genome, max(abundance) AS abundance FROM sylph_abundance WHERE {rows} GROUP BY ALL)
         USING (sample_id, genome)
-    WHERE $1::VARCHAR IS NULL OR genome = $1
+    WHERE {rows}
+"""
+# Hashes all that candidates are made of. DuckDB's hash of a row is nearly linear in its cells, so it is hashed again.
+_DIGESTS = """
+    WITH live AS (
+        SELECT sample_id, hash(sample_id, engine, settings, counts_kind, error_model,
+                               sample_id IN (SELECT sample_id FROM sylph_abundance)) AS made
+        FROM samples JOIN sra_runs r USING (run_id) WHERE r.status != 'deleted'
+    ), cells AS (
+        SELECT sample_id, genome, 1 AS kind, hash(digest, genes_id) AS content FROM sample_genomes WHERE {rows}
+        UNION ALL SELECT sample_id, genome, 2, hash(coverage, breadth, ber) FROM genome_stats WHERE {rows}
+        UNION ALL SELECT sample_id, genome, 3, hash(abundance) FROM sylph_abundance WHERE {rows}
+    )
+    SELECT genome, count_if(kind = 1) AS samples, sum(hash(hash(made, kind, content)))
+    FROM cells JOIN live USING (sample_id) GROUP BY genome HAVING samples > 0 ORDER BY genome
 """
 _STATES = """
     SELECT r.run_id, r.status, CASE WHEN s.updated_at > s.created_at THEN s.updated_at ELSE 0 END
@@ -40,7 +55,7 @@ def _treatment(counts_kind: str, model: ErrorModel | None) -> str:
     return digest(counts_kind, model and vars(model))[:8]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Candidate:
     """A live sample with counts on the genome. `measures` are what FILTERS judge; None if it has no statistics."""
 
@@ -123,26 +138,33 @@ class Selection:
         ]
 
 
-@dataclass(frozen=True)
 class Roster:
-    """The project's samples at one moment. `replaced` gives the time of each last re-import."""
+    """The project's samples. `replaced` gives the time of each last re-import.
 
-    candidates: Mapping[str, Sequence[Candidate]]
-    states: Mapping[str, str]
-    replaced: Mapping[str, float]
+    `digests` has every genome of a live sample, with a number that changes whenever its candidates do. Those are read
+    only when asked for, a page of genomes at a time, and the digest is then that of what was read.
+    """
 
-    @classmethod
-    def read(cls, connection: Connection, genome: str | None = None) -> Self:
-        measures = {row[:2]: row[2:] for row in connection.execute(_MEASURES, [genome]).fetchall()}
-        candidates = defaultdict(list)
-        for profile in genome_profiles(connection, genome=genome):
-            name = profile.stored.genome
-            candidates[name].append(Candidate(profile, measures.get((profile.sample_id, name))))
+    def __init__(self, project: Project, connection: Connection, genome: str | None = None) -> None:
         rows = connection.execute(_STATES).fetchall()
-        return cls(dict(candidates), {row[0]: row[1] for row in rows}, {row[0]: row[2] for row in rows if row[2]})
+        self.states: Mapping[str, str] = {row[0]: row[1] for row in rows}
+        self.replaced: Mapping[str, float] = {row[0]: row[2] for row in rows if row[2]}
+        self.digests: dict[str, int] = {}
+        self._project, self._page = project, dict[str, list[Candidate]]()
+        self._sizes = self._read_digests(connection, genome)
+        self._coming = dict(self._sizes)
+
+    def expect(self, genomes: Iterable[str]) -> None:
+        """Read ahead only these genomes, in this order."""
+        self._coming = {genome: self._sizes.get(genome, 0) for genome in genomes}
+
+    def candidates(self, genome: str) -> Sequence[Candidate]:
+        if genome in self._sizes and genome not in self._page:
+            self._read_page(genome)
+        return self._page.get(genome, ())
 
     def select(self, genome: str, recipe: Recipe) -> Selection:
-        return Selection(recipe, [c for c in self.candidates.get(genome, ()) if c.rejection(recipe) is None])
+        return Selection(recipe, [c for c in self.candidates(genome) if c.rejection(recipe) is None])
 
     def outdated(self, selection: Selection, keys: Mapping[str, str]) -> frozenset[str]:
         """Of rows that a sync built, those that it would not build now. Other projects' samples are not judged."""
@@ -152,3 +174,28 @@ class Roster:
         """The samples that a matrix from elsewhere, written at that time, cannot have right."""
         deleted = (name for name, state in self.states.items() if state == "deleted")
         return frozenset(deleted).union(name for name, replaced in self.replaced.items() if replaced > time)
+
+    def _read_digests(self, connection: Connection, genomes: str | Sequence[str] | None) -> dict[str, int]:
+        """Returns each genome's number of samples."""
+        condition, parameters = rows_about(genomes)
+        rows = connection.execute(_DIGESTS.format(rows=condition), parameters).fetchall()
+        self.digests |= {genome: content for genome, _, content in rows}
+        return {genome: samples for genome, samples, _ in rows}
+
+    def _read_page(self, first: str) -> None:
+        self._coming.pop(first, None)
+        genomes, size = [first], self._sizes[first]
+        while self._coming and size < PAGE_ROWS:
+            genomes.append(next(iter(self._coming)))
+            size += self._coming.pop(genomes[-1])
+        self._page = {}
+        condition, parameters = rows_about(genomes)
+        with self._project.read() as connection:
+            self.digests |= dict.fromkeys(genomes, 0)
+            self._read_digests(connection, genomes)
+            rows = connection.execute(_MEASURES.format(rows=condition), parameters).fetchall()
+            profiles = genome_profiles(connection, genome=genomes)
+        measures, self._page = {row[:2]: row[2:] for row in rows}, {genome: [] for genome in genomes}
+        for profile in profiles:
+            genome = profile.stored.genome
+            self._page[genome].append(Candidate(profile, measures.get((profile.sample_id, genome))))

@@ -266,7 +266,7 @@ def _roster(genome: str | None, db: Path) -> Roster | None:
     if not (project := _project(db)):
         return None
     with project.read() as connection:
-        return Roster.read(connection, genome)
+        return Roster(project, connection, genome)
 
 
 def _report_outdated(file: _File, asked: Sequence[str]) -> None:

@@ -104,7 +104,7 @@ class Sources:
             raise InputError(f"The folder {folder} does not exist. Make comparisons with: matrix sync-compare")
         self._project, self._alleles = project, dict[str, dict[str, tuple[int, ...]]]()
         with project.read() as connection:
-            self._roster, self._matrices = Roster.read(connection), read_records(connection, "matrix")
+            self._roster, self._matrices = Roster(project, connection), read_records(connection, "matrix")
             self._lengths = dict(connection.execute(_LENGTHS).fetchall())
             for genome, sample, *counts in connection.execute(_ALLELES).fetchall():
                 self._alleles.setdefault(genome, {})[sample] = tuple(counts)
