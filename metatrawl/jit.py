@@ -1,6 +1,12 @@
 """Defaults of compiled kernels, and the processor instructions that numba does not expose."""
 
+import os
+import stat
+import tempfile
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -17,7 +23,23 @@ numba.np.linalg.ensure_blas = lambda: None
 
 def kernel(function: Function) -> Function:
     """Compile on first call, keep the code on disk, and run without the GIL so that plain threads scale."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = partial(numba.njit, function, nogil=True, error_model="numpy")
+    try:
+        return cast(Function, compiled(cache=True))
+    except RuntimeError:  # numba can write neither beside the source nor under the home folder
+        numba.config.CACHE_DIR = _own_temporary_folder()
+        return cast(Function, compiled(cache=bool(numba.config.CACHE_DIR)))
+
+
+def _own_temporary_folder() -> str:
+    """Empty if there is none. Cached kernels are code, so a folder that others could have filled is never used."""
+    with suppress(OSError):
+        (folder := Path(tempfile.gettempdir(), f"metatrawl-kernels-{os.getuid()}")).mkdir(0o700, exist_ok=True)
+        status = folder.lstat()
+        private = status.st_uid == os.getuid() and stat.S_ISDIR(status.st_mode) and not status.st_mode & 0o077
+        if private and os.access(folder, os.W_OK):
+            return str(folder)
+    return ""
 
 
 def helper(function: Function) -> Function:
