@@ -16,6 +16,8 @@ from metatrawl.tasks.shell import Shell
 
 COMPLEMENT = str.maketrans("ACGT", "TGCA")
 
+UNFILTERED = {"min_read_ani": 0, "read_inclusion": "all-mapped"}
+
 
 def random_dna(rng, length):
     return "".join(rng.choice(list("ACGT"), length))
@@ -64,6 +66,36 @@ class Profiled:
     @property
     def totals(self):
         return self.counted.totals
+
+
+def random_alignment(rng, genome, start):
+    """The CIGAR, bases, qualities and end of a read with errors, gaps and clips."""
+    steps = [(rng.integers(8, 90), "M")]
+    for _ in range(rng.choice(3, p=[0.6, 0.3, 0.1])):
+        steps += [(rng.integers(1, 6), rng.choice(["I", "D"])), (rng.integers(8, 70), "M")]
+    steps = [(3, "S")] * rng.integers(2) + steps + [(5, "S")] * rng.integers(2)
+    bases, at = "", start
+    for length, operation in steps:
+        bases += genome[at : at + length] if operation == "M" else random_dna(rng, length * (operation != "D"))
+        at += length * (operation in "MD")
+    bases = "".join(rng.choice(list("ACGTN")) if rng.random() < 0.1 else base for base in bases)
+    qualities = "".join(chr(33 + q) for q in rng.choice([2, 7, 12, 13, 16, 17, 30, 40], len(bases)))
+    return "".join(f"{length}{operation}" for length, operation in steps), bases, qualities, at
+
+
+def random_sam(rng, genome, pairs):
+    lines = [f"@SQ\tSN:chr\tLN:{len(genome)}"]
+    for number in range(pairs):
+        start = rng.integers(len(genome) - 500)
+        starts = start, start + rng.choice([0, 1, rng.integers(120)])
+        reads = [random_alignment(rng, genome, at) for at in starts]
+        shared_flags = 1 | 2 * (rng.random() < 0.8) | rng.choice([0, 0x100, 0x200, 0x400], p=[0.91, 0.03, 0.03, 0.03])
+        span, mapq = max(read[3] for read in reads) - start, rng.choice([0, 9, 10, 60])
+        for mate, flags in enumerate(rng.permutation([0x40 | 0x20, 0x80 | 0x10])):
+            cigar, bases, qualities, _ = reads[mate]
+            place = "chr", starts[mate] + 1, mapq, cigar, "=", starts[1 - mate] + 1, span * (1 - 2 * mate)
+            lines.append("\t".join(map(str, (f"pair{number}", shared_flags | flags, *place, bases, qualities))))
+    return "\n".join(lines) + "\n"
 
 
 class Lab:

@@ -4,18 +4,20 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
-import pysam
 
+from metatrawl.errors import ToolError
 from metatrawl.files import locked
 from metatrawl.genomes.reference import decode_bases
-from metatrawl.profile.bam import alignment_batches
+from metatrawl.profile.bam import AlignmentReader
 from metatrawl.profile.counter import Counter
 from metatrawl.profile.target import Target
 from metatrawl.programs import RunProgram
+from metatrawl.reads.bam import BamStream
+from metatrawl.reads.bam_bytes import BrokenAlignmentsError, converted
 from metatrawl.reads.batch import FIRST_MATE, Reads
 from metatrawl.reads.survey import ReadSurvey
 
@@ -89,7 +91,9 @@ def _tab6(reads: Reads, before: int) -> Iterator[bytes]:
 
 
 def _count(pipe: Path, counter: Counter) -> None:
-    with pysam.AlignmentFile(str(pipe)) as file:
-        scaffolds = [int(name) for name in file.references]
-        for alignments in alignment_batches(pipe, file, scaffolds, counter.target.axis, ReadSurvey()):
-            counter.add(alignments)
+    try:
+        with closing(converted(pipe, 1)) as chunks:
+            stream = BamStream(chunks)
+            AlignmentReader(pipe, stream, [int(name) for name, _ in stream.contigs], ReadSurvey()).count(counter, 1)
+    except BrokenAlignmentsError as error:
+        raise ToolError(f"bowtie2's output cannot be read: {error}") from error

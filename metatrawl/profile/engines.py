@@ -3,12 +3,11 @@
 import threading
 from contextlib import closing
 from dataclasses import replace
-from itertools import chain, islice
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 from metatrawl.parallel import consume
-from metatrawl.profile.alignments import PAIRED
+from metatrawl.profile import bam, bowtie2
 from metatrawl.profile.counter import Counter
 from metatrawl.profile.distant_reads import mapped_identity, part_distant_mates
 from metatrawl.profile.minimap2 import Minimap2
@@ -54,12 +53,10 @@ mappers = _Mappers()
 
 def count(spec: CountSpec, survey: ReadSurvey, threads: int, run: RunProgram) -> Counter:
     if isinstance(spec.source, AlignmentFile):
-        return _count_alignments(spec, spec.source.path, survey)
+        return _count_alignments(spec, spec.source.path, survey, threads)
     filters = _fit_to_layout(spec.filters, paired=bool(spec.source.pairs))
     if spec.index.engine != "bowtie2":
         return _count_reads(spec.source, mappers.get(spec.index, threads), filters, survey, threads)
-    from metatrawl.profile import bowtie2  # pysam loads only for the engines that need it
-
     counter = Counter(Target.load(spec.index.reference), filters)
     bowtie2.build_index(counter.target, spec.index.bowtie2_folder, threads, run)
     with closing(text_batches(spec.source)) as batches:
@@ -86,14 +83,9 @@ def _count_reads(files: ReadFiles, mapper: Mapper, filters: ReadFilters, survey:
     return counter
 
 
-def _count_alignments(spec: CountSpec, path: Path, survey: ReadSurvey) -> Counter:
-    from metatrawl.profile import bam
-
+def _count_alignments(spec: CountSpec, path: Path, survey: ReadSurvey, threads: int) -> Counter:
     target = Target.load(spec.index.reference)
-    with bam.open_alignments(path, spec.index.reference.fastas, spec.scratch) as file:
-        scaffolds = bam.match_scaffolds(path, file.header, target)
-        head = list(islice(file, bam.BATCH_RECORDS))
-        counter = Counter(target, _fit_to_layout(spec.filters, any(segment.flag & PAIRED for segment in head)))
-        for alignments in bam.alignment_batches(path, chain(head, file), scaffolds, target.axis, survey):
-            counter.add(alignments)
+    with bam.open_alignments(path, spec.index.reference.fastas, spec.scratch, threads) as stream:
+        reader = bam.AlignmentReader(path, stream, bam.match_scaffolds(path, stream.contigs, target), survey)
+        reader.count(counter := Counter(target, _fit_to_layout(spec.filters, reader.paired)), threads)
     return counter

@@ -27,11 +27,11 @@ class ReadSurvey:
     def read(self, batch: TextBatch) -> Reads:
         """The batch's reads, taken note of. Threads may call this at once."""
         reads = batch.reads()
+        self.see_qualities(reads.qualities, reads.starts, reads.lengths)
         with self._lock:
             self.reads_in += len(reads.starts)
             self.unequal_counts |= batch.surplus
             self.out_of_step |= batch.second is not None and bool(np.any(reads.roles == SINGLE))
-            self.see_qualities(reads.qualities, reads.starts, reads.lengths)
             if self.lowest_quality >= _PHRED64_LOWEST:
                 scores = np.delete(reads.qualities[: reads.size], reads.starts + reads.lengths)
                 self.lowest_quality = int(scores.min(initial=self.lowest_quality))
@@ -44,8 +44,11 @@ class ReadSurvey:
         return self.qualities_vary and self.lowest_quality >= _PHRED64_LOWEST and self.highest_quality in _PHRED64_BEST
 
     def see_qualities(self, qualities: Bytes, starts: Integers, lengths: Integers) -> None:
-        self.qualities_seen |= len(starts) > 0
-        self.qualities_vary = self.qualities_vary or qualities_vary(qualities, starts, lengths)
+        """Threads may call this at once."""
+        if len(starts):
+            self.qualities_seen = True
+        if not self.qualities_vary and qualities_vary(qualities, starts, lengths):
+            self.qualities_vary = True
 
     @property
     def flags(self) -> tuple[str, ...]:

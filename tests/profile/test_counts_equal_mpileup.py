@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pysam
 import pytest
-from made_reads import random_dna
+from made_reads import UNFILTERED, random_dna, random_sam
 
 from metatrawl.genomes.reference import decode_bases
 from metatrawl.profile.counter import Counter
@@ -16,8 +16,6 @@ from metatrawl.reads.fastq import text_batches
 from metatrawl.reads.sources import AlignmentFile, ReadFiles
 from metatrawl.reads.trimming import trim
 from metatrawl.settings import ReadFilters
-
-UNFILTERED = {"min_read_ani": 0, "read_inclusion": "all-mapped"}
 
 
 @pytest.fixture
@@ -35,36 +33,6 @@ def mpileup(tmp_path):
         return counts
 
     return count
-
-
-def random_alignment(rng, genome, start):
-    """The CIGAR, bases, qualities and end of a read with errors, gaps and clips."""
-    steps = [(rng.integers(8, 90), "M")]
-    for _ in range(rng.choice(3, p=[0.6, 0.3, 0.1])):
-        steps += [(rng.integers(1, 6), rng.choice(["I", "D"])), (rng.integers(8, 70), "M")]
-    steps = [(3, "S")] * rng.integers(2) + steps + [(5, "S")] * rng.integers(2)
-    bases, at = "", start
-    for length, operation in steps:
-        bases += genome[at : at + length] if operation == "M" else random_dna(rng, length * (operation != "D"))
-        at += length * (operation in "MD")
-    bases = "".join(rng.choice(list("ACGTN")) if rng.random() < 0.1 else base for base in bases)
-    qualities = "".join(chr(33 + q) for q in rng.choice([2, 7, 12, 13, 16, 17, 30, 40], len(bases)))
-    return "".join(f"{length}{operation}" for length, operation in steps), bases, qualities, at
-
-
-def random_sam(rng, genome, pairs):
-    lines = [f"@SQ\tSN:chr\tLN:{len(genome)}"]
-    for number in range(pairs):
-        start = rng.integers(len(genome) - 500)
-        starts = start, start + rng.choice([0, 1, rng.integers(120)])
-        reads = [random_alignment(rng, genome, at) for at in starts]
-        shared_flags = 1 | 2 * (rng.random() < 0.8) | rng.choice([0, 0x100, 0x200, 0x400], p=[0.91, 0.03, 0.03, 0.03])
-        span, mapq = max(read[3] for read in reads) - start, rng.choice([0, 9, 10, 60])
-        for mate, flags in enumerate(rng.permutation([0x40 | 0x20, 0x80 | 0x10])):
-            cigar, bases, qualities, _ = reads[mate]
-            place = "chr", starts[mate] + 1, mapq, cigar, "=", starts[1 - mate] + 1, span * (1 - 2 * mate)
-            lines.append("\t".join(map(str, (f"pair{number}", shared_flags | flags, *place, bases, qualities))))
-    return "\n".join(lines) + "\n"
 
 
 @pytest.mark.parametrize(("seed", "min_baseq", "min_mapq"), [(1, 13, 0), (2, 13, 10), (3, 1, 0), (4, 31, 0)])

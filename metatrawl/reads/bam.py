@@ -1,0 +1,104 @@
+"""A stream of BAM bytes as its header and its records, checked so that kernels may trust them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from metatrawl.reads import bam_kernels as kernels
+from metatrawl.reads.bam_bytes import BrokenAlignmentsError
+from metatrawl.reads.bam_kernels import HEAD, HEAD_BYTES, Heads
+from metatrawl.reads.batch import Bytes, Integers
+
+_LARGEST_RECORD = 1 << 28
+_WHOLE_HEAD = np.dtype((np.void, HEAD_BYTES))
+"""NumPy copies this several times faster than a record of fields."""
+
+
+@dataclass(frozen=True)
+class BamRecords:
+    """Records that are still bytes, from `starts` in `text`."""
+
+    text: Bytes
+    starts: Integers
+    heads: Heads
+
+    @classmethod
+    def find(cls, text: Bytes) -> tuple[Self, int]:
+        """The whole records, and where they end."""
+        starts = np.empty(len(text) // HEAD_BYTES, np.int64)
+        count, end = kernels.find_records(text, starts)
+        if end + HEAD_BYTES <= len(text) and not HEAD_BYTES <= 4 + text[end:][:4].view("<i4").item() <= _LARGEST_RECORD:
+            raise BrokenAlignmentsError("a record has an impossible size")
+        at_any_byte = np.ndarray(max(0, len(text) - HEAD_BYTES + 1), _WHOLE_HEAD, text, strides=(1,))
+        return cls(text, starts[:count], at_any_byte[starts[:count]].view(HEAD)), end
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, chosen: NDArray | slice) -> "BamRecords":
+        return BamRecords(self.text, self.starts[chosen], self.heads.view(_WHOLE_HEAD)[chosen].view(HEAD))
+
+    def check(self, contigs: int) -> None:
+        heads, length = self.heads, self.heads["length"].astype(np.int64)
+        needed = HEAD_BYTES - 4 + 4 * heads["steps"].astype(np.int64) + heads["name_length"] + (3 * length + 1 >> 1)
+        if np.any((length < 0) | (heads["name_length"] == 0) | (needed > heads["size"])):
+            raise BrokenAlignmentsError("a record is shorter than its fields")
+        if np.any((heads["contig"] < -1) | (heads["contig"] >= contigs)):
+            raise BrokenAlignmentsError("a record lies on a scaffold that the header lacks")
+
+    def name(self, index: int) -> str:
+        name = self.text[self.starts[index] + HEAD_BYTES :][: self.heads["name_length"][index] - 1]
+        return name.tobytes().decode(errors="replace")
+
+    def mates(self, chosen: Integers) -> Integers:
+        """For each of the chosen records, the index among them of the one before or after it with its name, or -1."""
+        mates, table = np.full(len(chosen), -1), np.full(2 << len(chosen).bit_length(), -1)
+        kernels.pair_by_name(self.text, self.starts[chosen], table, mates)
+        return mates
+
+    def as_bytes(self) -> bytes:
+        text, ends = self.text.data, self.starts + 4 + self.heads["size"]
+        return b"".join([text[start:end] for start, end in zip(self.starts.tolist(), ends.tolist(), strict=True)])
+
+
+class BamStream:
+    """Reads the header at once. `contigs` has the name and length of each of its scaffolds."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._unread = chunks, bytearray()
+        self.ended = False
+        if self._take(4) != b"BAM\1":
+            raise BrokenAlignmentsError("it does not begin like one")
+        self._take(self._number())  # the header's text
+        self.contigs = [
+            (self._take(self._number())[:-1].decode(errors="replace"), self._number()) for _ in range(self._number())
+        ]
+
+    def read(self, before: bytes, size: int) -> BamRecords:
+        """The whole records `before`, then the whole ones of the next `size` bytes or more."""
+        self._fill(len(self._unread) + size)
+        text = np.frombuffer(bytearray().join([before, self._unread]), np.uint8)
+        records, end = BamRecords.find(text)
+        records.check(len(self.contigs))
+        self._unread = bytearray(text[end:].data)
+        if self.ended and self._unread:
+            raise BrokenAlignmentsError("it ends inside a record")
+        return records
+
+    def _fill(self, size: int) -> None:
+        while len(self._unread) < size and not self.ended:
+            self.ended = (chunk := next(self._chunks, None)) is None
+            self._unread += chunk or b""
+
+    def _take(self, size: int) -> bytearray:
+        self._fill(size)
+        if len(taken := self._unread[:size]) < size:
+            raise BrokenAlignmentsError("it ends inside its header")
+        del self._unread[:size]
+        return taken
+
+    def _number(self) -> int:
+        return int.from_bytes(self._take(4), "little")
