@@ -6,14 +6,17 @@ import secrets
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
 from typing import Any
 
-from metatrawl.errors import ToolError
+from metatrawl.errors import ServerError, ToolError
 
 LOOPBACK = "127.0.0.1"
+_WATCH_SECONDS = 2
 _in_use: set[str] = set()
 
 
@@ -54,7 +57,33 @@ def naming_server_failures() -> Iterator[None]:
 
         address = re.sub(r"//[^/]*@", "//", str(get_current_settings().api.url))
         server = "The private Prefect server" if server_is_private() else f"The Prefect server at {address}"
-        raise ToolError(f"{server} {cause}. Finished work is kept.") from None
+        raise ServerError(f"{server} {cause}. Finished work is kept.") from None
+
+
+@contextmanager
+def watching_server(on_loss: Callable[[ServerError], None]) -> Iterator[None]:
+    """Tell once a request has used up its retries. A flow would wait as long again for each of its many requests."""
+    from prefect import get_client
+
+    def watch() -> None:
+        try:
+            with naming_server_failures(), get_client(sync_client=True) as client:
+                while not ended.is_set():
+                    if error := client.api_healthcheck():
+                        raise error
+                    ended.wait(_WATCH_SECONDS)
+        except ServerError as error:
+            if not ended.is_set():
+                on_loss(error)
+
+    ended = threading.Event()
+    (watcher := threading.Timer(_WATCH_SECONDS, copy_context().run, [watch])).daemon = True
+    watcher.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        watcher.cancel()
 
 
 def server_failure(error: BaseException | None) -> str | None:

@@ -21,6 +21,10 @@ class ToolError(MetaTrawlError):
     """A program or a remote service failed. Trying again may help."""
 
 
+class ServerError(ToolError):
+    """The Prefect server is lost or cannot be used."""
+
+
 class UnsupportedReadsError(MetaTrawlError):
     """The reads are sound but of a kind that we do not profile; the sample is skipped with this reason."""
 

@@ -14,10 +14,12 @@ from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 _GRACE_SECONDS = 1.5
+_STOPPED = "Stopped. Finished work is kept; run the command again to go on.\n"
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 _handled: list[int] = []
 _received: list[int] = []
+_failures: list[Exception] = []
 _unhurried: set[object] = set()
 _exiting, _abrupt = threading.Lock(), threading.Lock()
 
@@ -43,8 +45,14 @@ def exit_interrupted() -> NoReturn:
     """Without waiting for threads. One may be inside DuckDB, which aborts if the interpreter shuts down around it."""
     with _exiting:
         with suppress(OSError):
-            os.write(2, b"Stopped. Finished work is kept; run the command again to go on.\n")
-        os._exit(128 + (_received[0] if _received else signal.SIGINT))
+            os.write(2, (f"Error: {_failures[0]}\n" if _failures else _STOPPED).encode())
+        os._exit(1 if _failures else 128 + (_received[0] if _received else signal.SIGINT))
+
+
+def stop_for(failure: Exception) -> None:
+    """From any thread, stop the command as SIGTERM does, but with this error."""
+    _failures.append(failure)
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 @contextmanager

@@ -14,7 +14,8 @@ from metatrawl.compare.settings import parse_ani_method
 from metatrawl.compare.tiles import Member, Tile
 from metatrawl.errors import InputError, require_version
 from metatrawl.matrix.registry import digest
-from metatrawl.project.catalog import Connection, log_of, naming_failures, patiently
+from metatrawl.project.catalog import Connection, naming_failures, patiently
+from metatrawl.project.logs import log_of
 
 if TYPE_CHECKING:
     import pyarrow as pa

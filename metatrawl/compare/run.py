@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -26,7 +27,7 @@ from metatrawl.matrix.base import Matrix
 from metatrawl.matrix.layouts import open_matrix
 from metatrawl.matrix.registry import stamp
 from metatrawl.parallel import ordered_map
-from metatrawl.project.catalog import log_of
+from metatrawl.project.logs import log_of, take_in_log
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -44,6 +45,10 @@ _PAIRS_BETWEEN_LINES, _MOST_LINES = 100_000, 100
 
 def compare_matrix(job: CompareJob, limits: Limits) -> Compared:
     with locked(_work(job, "lock")):
+        if log_of(job.output).exists() and job.output.exists() and not job.overwrite:
+            with suppress(DamagedFileError):  # but another program's file is refused, and left as it is
+                _old_state(job)
+            take_in_log(job.output)
         old = _old_state(job)
         if not (job.samples and job.matrix.exists()):
             return _prune(job, limits, lambda member: member.sample_name not in job.withheld)
@@ -109,8 +114,7 @@ class _Comparison:
 
     def finish(self) -> Compared:
         tiles = self._tiles(self._side_of_parts) if any(pending_tiles(self._members, len(self._members))) else []
-        unchanged = not tiles and self._old == State(self._description, self._members)
-        if unchanged and not log_of(self._job.output).exists():  # a killed writer's log is taken in by writing
+        if self._old and not tiles and self._old == State(self._description, self._members):
             return Compared("up_to_date", len(self._members), 0, stamp(self._job.output))
         progress = _progress(self._job.genome, sum(tile.pairs for tile in tiles))
         if self._old is None:

@@ -11,9 +11,9 @@ import h5py
 import numpy as np
 import zstandard
 
-from metatrawl.files import published
 from metatrawl.genomes.reference import Genes, Genome, Reference
 from metatrawl.matrix.base import Header, Matrix, read_json, reading, write_bytes, write_json
+from metatrawl.matrix.output import writing
 from metatrawl.matrix.rows import Row
 from metatrawl.store import codec
 
@@ -96,7 +96,7 @@ class NativeMatrix(Matrix):
 
 
 def write_native(path: Path, header: Header, axis: Genome, rows: Iterable[PackedRow]) -> None:
-    with published(path) as partial, h5py.File(partial, "w", libver="v110", locking=False) as file:
+    with writing(path, rows) as (file, rows):
         data = file.create_dataset(f"{ROWS}/data", 0, np.uint8, maxshape=(None,), chunks=_CHUNK_BYTES, fletcher32=True)
         index, end = [], 0
         for row in rows:

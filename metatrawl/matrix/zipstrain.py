@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metatrawl.errors import InputError, require_version
-from metatrawl.files import published
 from metatrawl.genomes.reference import UNKNOWN, Genes, Genome, Reference
 from metatrawl.matrix.base import HEADER, Header, Matrix, reading
+from metatrawl.matrix.output import writing
 from metatrawl.matrix.rows import BASE_BITS, Row, allele_bytes
 from metatrawl.matrix.settings import FILTERS, StorageMode
 from metatrawl.store.counts import GenomeCounts
@@ -141,8 +141,7 @@ def write_zipstrain(path: Path, header: Header, axis: Genome, rows: Iterable[Row
     """`dtype` is that of counts; masks are bytes."""
     header = replace(header, genome_idx=0)
     dtype = "uint8" if header.storage_mode == "bitmask" else dtype
-    values = (_values(row, axis.reference, dtype) for row in rows)
-    with published(path) as partial, h5py.File(partial, "w", locking=False) as file:
+    with writing(path, (_values(row, axis.reference, dtype) for row in rows)) as (file, values):
         (_write_sparse if sparse else _write_dense)(file, values)
         _write_samples(file, header.samples)
         _write_axis(file, axis)
@@ -175,7 +174,7 @@ def _values(row: Row, reference: Reference, dtype: str) -> NDArray:
 def _append(file: h5py.File, name: str, values: NDArray, chunks: tuple[int, ...]) -> None:
     if name not in file:
         shape = values.shape[1:]
-        file.create_dataset(name, (0, *shape), values.dtype, maxshape=(None, *shape), chunks=chunks)
+        file.create_dataset(name, (0, *shape), values.dtype, maxshape=(None, *shape), chunks=chunks, fletcher32=True)
     dataset = file[name]
     start = len(dataset)
     dataset.resize(start + len(values), axis=0)
@@ -199,8 +198,9 @@ def _write_sparse(file: h5py.File, rows: Iterable[NDArray]) -> None:
 
 def _write_table(file: h5py.File, name: str, **columns: Sequence[int] | Sequence[str] | NDArray) -> None:
     for column, values in columns.items():
-        dtype = h5py.string_dtype() if isinstance(values[0], str) else np.int64
-        file.create_dataset(f"{name}/{column}", data=list(values), dtype=dtype, maxshape=(None,))
+        checked = not isinstance(values[0], str)  # HDF5 has no checksum for text of variable length
+        dtype = np.int64 if checked else h5py.string_dtype()
+        file.create_dataset(f"{name}/{column}", data=list(values), dtype=dtype, maxshape=(None,), fletcher32=checked)
 
 
 def _write_samples(file: h5py.File, samples: list[str]) -> None:

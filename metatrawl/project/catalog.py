@@ -15,6 +15,7 @@ import duckdb
 
 from metatrawl.errors import DamagedFileError, InputError, ToolError, require_version
 from metatrawl.files import locked, temporary_folder
+from metatrawl.project.logs import log_of, take_in_log
 
 if TYPE_CHECKING:
     from metatrawl.store.store import Store
@@ -29,11 +30,6 @@ def open_duckdb(path: Path, *, write: bool = False, config: Mapping[str, Any] | 
     """Connect, waiting while a program outside our locks, such as a notebook, holds the file."""
     options = {"autoinstall_known_extensions": False, **(config or {})}
     return patiently(path, lambda: duckdb.connect(path, read_only=not write, config=options))
-
-
-def log_of(database: Path) -> Path:
-    """Where DuckDB keeps the transactions that are not in the database's own file yet."""
-    return database.with_name(database.name + ".wal")
 
 
 def patiently(path: Path, connect: Callable[[], Connection]) -> Connection:
@@ -92,7 +88,8 @@ class Project:
                 f"{project.store_folder} is missing. It holds the counts: copy or move it together with {path}."
             )
         if log_of(project.path).exists():
-            project._take_in_log()
+            with suppress(OSError), locked(project._lock, wait=False):  # a writer that lives holds the lock
+                take_in_log(project.path)
         return project
 
     @classmethod
@@ -142,11 +139,6 @@ class Project:
     @property
     def _lock(self) -> Path:
         return self.store_folder / "catalog.lock"
-
-    def _take_in_log(self) -> None:
-        """That of a killed writer, so that a copy of the catalog's file alone is whole. It can be read without."""
-        with suppress(OSError, duckdb.Error), locked(self._lock, wait=False):
-            duckdb.connect(self.path).close()
 
     def _write_schema(self) -> None:
         # With the default 256 kB blocks, an empty catalog outweighs the counts of several samples.

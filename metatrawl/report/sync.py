@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from metatrawl import __version__
 from metatrawl.log import event, step
 from metatrawl.matrix.registry import digest, stamp
-from metatrawl.project.catalog import Project, log_of, remembered
+from metatrawl.project.catalog import Project, remembered
+from metatrawl.project.logs import log_of
 from metatrawl.report.folder import ReportFolder
 from metatrawl.report.settings import ReportSettings
 

@@ -9,7 +9,8 @@ from metatrawl.errors import DamagedFileError, FormatVersionError, InputError
 from metatrawl.matrix.layouts import open_matrix
 from metatrawl.matrix.native import NativeMatrix
 from metatrawl.matrix.registry import Record
-from metatrawl.project.catalog import Project, log_of
+from metatrawl.project.catalog import Project
+from metatrawl.project.logs import log_of
 from metatrawl.verify.databases import read_all
 from metatrawl.verify.problems import Checked, Problem, check_each, setting_aside
 
