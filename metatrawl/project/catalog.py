@@ -34,6 +34,8 @@ def open_duckdb(path: Path, *, write: bool = False, config: Mapping[str, Any] | 
 
 def patiently(path: Path, connect: Callable[[], Connection]) -> Connection:
     """Call what opens or attaches the database at `path`, until no other program holds it."""
+    if "?" in str(path.absolute()):
+        raise InputError(f'{path.absolute()}: DuckDB takes a "?" in a path for the start of options; rename it')
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while True:
         try:
@@ -88,7 +90,7 @@ class Project:
                 f"{project.store_folder} is missing. It holds the counts: copy or move it together with {path}."
             )
         if log_of(project.path).exists():
-            with suppress(OSError), locked(project._lock, wait=False):  # a writer that lives holds the lock
+            with suppress(OSError), locked(project.lock, wait=False):  # a writer that lives holds the lock
                 take_in_log(project.path)
         return project
 
@@ -97,7 +99,7 @@ class Project:
         """Open the project, making an empty one if there is none."""
         project = cls(Path(path).resolve())
         if not project.path.exists():
-            with locked(project._lock):
+            with locked(project.lock):
                 if not project.path.exists():
                     project._write_schema()
         return cls.open(path)
@@ -123,21 +125,21 @@ class Project:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        with locked(self._lock, shared=True), naming_failures(self.path), open_duckdb(self.path) as connection:
+        with locked(self.lock, shared=True), naming_failures(self.path), open_duckdb(self.path) as connection:
             self._check_format(connection)
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """One transaction, committed if the block ends well. Do not nest it with another read or write."""
-        with locked(self._lock), naming_failures(self.path), open_duckdb(self.path, write=True) as connection:
+        with locked(self.lock), naming_failures(self.path), open_duckdb(self.path, write=True) as connection:
             self._check_format(connection)
             connection.begin()
             yield connection
             connection.commit()
 
     @property
-    def _lock(self) -> Path:
+    def lock(self) -> Path:
         return self.store_folder / "catalog.lock"
 
     def _write_schema(self) -> None:

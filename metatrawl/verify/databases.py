@@ -2,15 +2,25 @@
 
 from metatrawl.project.catalog import Connection
 
+_HERE = "database_name = current_database()"
 # DuckDB uses an index only for few rows.
 _KEYS_AT_ONCE = 1000
 
 
+def tables_of(connection: Connection) -> list[str]:
+    return [
+        table for (table,) in connection.execute(f"SELECT table_name FROM duckdb_tables() WHERE {_HERE}").fetchall()
+    ]
+
+
+def read_table(connection: Connection, table: str) -> None:
+    connection.execute(f"SELECT bit_xor(hash(COLUMNS(*))) FROM {_quoted(table)}").fetchall()
+
+
 def read_all(connection: Connection) -> None:
-    here = "database_name = current_database()"
-    for (table,) in connection.execute(f"SELECT table_name FROM duckdb_tables() WHERE {here}").fetchall():
-        connection.execute(f"SELECT bit_xor(hash(COLUMNS(*))) FROM {_quoted(table)}").fetchall()
-    indexed = f"FROM duckdb_constraints() WHERE {here} AND constraint_type = 'PRIMARY KEY'"
+    for table in tables_of(connection):
+        read_table(connection, table)
+    indexed = f"FROM duckdb_constraints() WHERE {_HERE} AND constraint_type = 'PRIMARY KEY'"
     for table, column in connection.execute(f"SELECT table_name, constraint_column_names[1] {indexed}").fetchall():
         _read_index(connection, _quoted(table), _quoted(column))
 

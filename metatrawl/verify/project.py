@@ -10,6 +10,7 @@ from metatrawl.genomes.cache import DEFAULT_FOLDER, GenomeCache
 from metatrawl.matrix.registry import read_records
 from metatrawl.project.catalog import Project, remembered
 from metatrawl.verify.cache import check_cache
+from metatrawl.verify.catalog import catalog_problem
 from metatrawl.verify.databases import read_all
 from metatrawl.verify.derived import check_comparisons, check_matrices
 from metatrawl.verify.problems import Checked, Problem
@@ -27,8 +28,7 @@ def verify_project(db: Path, threads: int = 1) -> Iterator[tuple[str, Checked]]:
     except FormatVersionError:
         raise
     except DamagedFileError as error:
-        remedy = "Put back a copy of this file and verify again. The syncs then redo what came after the copy."
-        yield "catalog", Checked(1, [Problem(str(error), remedy)])
+        yield "catalog", Checked(1, [catalog_problem(project, error)])
         return
     cache = GenomeCache(project.locate(known.get("cache_dir") or DEFAULT_FOLDER))
     yield "catalog", Checked(1, [])

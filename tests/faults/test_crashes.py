@@ -1,0 +1,105 @@
+"""A kill, a full disk or Ctrl-C at a call that changes the disk, and then the same command again."""
+
+import random
+import signal
+from dataclasses import replace
+
+import duckdb
+import pytest
+from faults.harness import LONG, SEED
+from faults.study import DB, NAMES, leftovers
+
+from metatrawl.errors import DamagedFileError
+from metatrawl.files import sweep, temporary_folder
+from metatrawl.project.catalog import Project
+from metatrawl.project.logs import log_of
+from metatrawl.verify.project import verify_project
+
+pytestmark = pytest.mark.timeout(3600 if LONG else 400)
+
+KILLS = 200 if LONG else 20
+
+
+def moments(calls, count, seed):
+    """Random numbers of calls, spread over the whole command."""
+    rng = random.Random(f"{SEED} {seed}")
+    return [1 + int((part + rng.random()) * calls / count) for part in range(count)]
+
+
+def strike(harness, step, action, at, **options):
+    """Threads may end a command in a few calls less, and then an earlier one is taken."""
+    while True:
+        print(f"{action} at call {at} of: {step.line}")
+        harness.reset(step.before)
+        if (ended := harness.run(step.line, action=action, at=at, **options)).struck:
+            return ended
+        at = len(ended.check(0).calls)
+        assert at
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_kill(harness, study, recovers, name):
+    step = study.steps[name]
+    share = -(-KILLS * len(step.calls) // sum(len(step.calls) for step in study.steps.values()))
+    for at in moments(len(step.calls), share, name):
+        strike(harness, step, "kill", at).check(-signal.SIGKILL)
+        recovers(step)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_full_disk(harness, study, recovers, name):
+    """It stays full or, as when another job ends, has room again at once."""
+    step = study.steps[name]
+    writes, recovered_from = step.calls.count("w"), set()
+    for at in moments(writes, writes if LONG else 3, f"full {name}"):
+        ended = strike(harness, step, "full" if (at + SEED) % 2 else "full-once", at).check(0, 1)
+        assert ended.code == 0 or "No space left on device" in ended.err, ended.err
+        assert "damaged" not in ended.err
+        left = frozenset((path, path.is_file() and hash(path.read_bytes())) for path in harness.folder.rglob("*"))
+        if left not in recovered_from:  # all writes to one temporary file leave the same
+            recovered_from.add(left)
+            recovers(step)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_ctrl_c(harness, study, recovers, name):
+    """A command that waited for its stuck thread would never end."""
+    step = study.steps[name]
+    actions = ["stuck", "interrupt", "interrupt"] if LONG else [["stuck", "interrupt"][(NAMES.index(name) + SEED) % 2]]
+    for action, at in zip(actions, moments(len(step.calls), len(actions), f"stop {name}"), strict=True):
+        assert "Stopped." in strike(harness, step, action, at).check(130).err
+        recovers(step)
+
+
+def test_a_kill_at_each_write_of_a_transaction(harness, study):
+    """Some of them tear a block of the catalog that is in use."""
+    step, torn = replace(study.steps["sync-build"], line="runs delete a"), 0
+    harness.reset(step.before)
+    for at in range(1, len(harness.run(step.line).calls) + 1):
+        strike(harness, step, "kill", at)
+        try:
+            duckdb.connect(harness.folder / DB, read_only=True).close()
+        except duckdb.Error:
+            torn += 1
+        assert [checked.problems for _, checked in verify_project(harness.folder / DB)] == [[]] * 6
+        assert not leftovers(harness.folder)
+    assert torn
+
+
+def test_damage_beside_a_killed_writers_log_is_not_taken_for_a_torn_block(tmp_path):
+    project = Project.create(tmp_path / DB)
+    with project.write() as connection:
+        connection.execute("INSERT INTO genome_names VALUES ('f', 1, 'findable')")
+    with duckdb.connect(project.path) as connection:
+        connection.execute("PRAGMA disable_checkpoint_on_shutdown; INSERT INTO genome_names VALUES ('g', 2, 'other')")
+    project.path.write_bytes(project.path.read_bytes().replace(b"findable", b"findabel"))
+    assert log_of(project.path).exists()
+    with pytest.raises(DamagedFileError), Project.open(project.path).read() as connection:
+        connection.execute("FROM genome_names").fetchall()
+
+
+def test_a_sweep_spares_what_is_in_use(tmp_path):
+    with temporary_folder(tmp_path) as folder:
+        sweep(tmp_path)
+        assert folder.is_dir()
+    assert not list(tmp_path.iterdir())
