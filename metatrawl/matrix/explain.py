@@ -66,8 +66,11 @@ def _genomes_of(project: Project, samples: Sequence[str]) -> set[str]:
 
 def _explain(planner: BuildPlanner, record: Record, asked: _Asked, threads: int) -> Iterator[Explanation]:
     roster, path, recipe = planner.roster, planner.project.locate(record.path), Recipe(**record.settings)
-    selection = roster.select(record.genome, recipe) if asked.present else Selection(recipe, ())
-    candidates = {c.profile.sample_id: c for c in roster.candidates(record.genome)} if asked.present else {}
+    selection, candidates = Selection(recipe, ()), {}
+    if asked.present:
+        selection = roster.select(record.genome, recipe)
+        among = asked.samples if asked.only else None
+        candidates = {c.profile.sample_id: c for c in roster.candidates(record.genome, among)}
     agreeing = merge_references(planner.project.store, selection.profiles, threads).ids if selection.passing else set()
     refusal = _refusal(selection)
     header = read_header(path, record.genome) if path.exists() else None

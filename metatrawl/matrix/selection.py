@@ -1,29 +1,36 @@
 """Which samples belong in a genome's matrix, and why the others do not."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cache, cached_property
+from typing import TYPE_CHECKING
 
 from metatrawl.errors import InputError
 from metatrawl.matrix.registry import digest
 from metatrawl.matrix.settings import FILTERS, Recipe
 from metatrawl.project.catalog import Connection, Project
-from metatrawl.project.profiles import GenomeProfile, genome_profiles, rows_about
+from metatrawl.project.profiles import STORED_COLUMNS, GenomeProfile, LiveSamples, rows_about
 from metatrawl.settings import BAM_ENGINE, MIN_COV, ErrorModel, ReadFilters
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _UNKNOWN_ENGINES = (BAM_ENGINE, "unknown")
 
-PAGE_ROWS = 100_000
+PAGE_ROWS = 250_000
 
-# In the order of FILTERS. A sample with no row of abundance at all was never screened, so its abundance is unknown.
-_MEASURES = """
-    SELECT sample_id, genome, coalesce(coverage, 0), coalesce(breadth, 0), coalesce(ber, 0),
+# A sample with no row of abundance at all was never screened, so its abundance is unknown.
+_CANDIDATES = f"""
+    SELECT {STORED_COLUMNS}, measured, coalesce(coverage, 0) AS min_coverage, coalesce(breadth, 0) AS min_breadth,
+           coalesce(ber, 0) AS min_ber,
            CASE WHEN sample_id IN (SELECT sample_id FROM sylph_abundance) THEN coalesce(abundance, 0) END
-    FROM genome_stats
-    LEFT JOIN (SELECT sample_id, genome, max(abundance) AS abundance FROM sylph_abundance WHERE {rows} GROUP BY ALL)
+               AS min_sylph_abundance
+    FROM sample_genomes
+    LEFT JOIN (SELECT *, true AS measured FROM genome_stats WHERE {{rows}}) USING (sample_id, genome)
+    LEFT JOIN (SELECT sample_id, genome, max(abundance) AS abundance FROM sylph_abundance WHERE {{rows}} GROUP BY ALL)
         USING (sample_id, genome)
-    WHERE {rows}
+    WHERE {{rows}} ORDER BY genome, sample_id
 """
 # Hashes all that candidates are made of. DuckDB's hash of a row is nearly linear in its cells, so it is hashed again.
 _DIGESTS = """
@@ -150,7 +157,7 @@ class Roster:
         self.states: Mapping[str, str] = {row[0]: row[1] for row in rows}
         self.replaced: Mapping[str, float] = {row[0]: row[2] for row in rows if row[2]}
         self.digests: dict[str, int] = {}
-        self._project, self._page = project, dict[str, list[Candidate]]()
+        self._project, self._page = project, dict[str, "pa.Table"]()
         self._sizes = self._read_digests(connection, genome)
         self._coming = dict(self._sizes)
 
@@ -158,13 +165,11 @@ class Roster:
         """Read ahead only these genomes, in this order."""
         self._coming = {genome: self._sizes.get(genome, 0) for genome in genomes}
 
-    def candidates(self, genome: str) -> Sequence[Candidate]:
-        if genome in self._sizes and genome not in self._page:
-            self._read_page(genome)
-        return self._page.get(genome, ())
+    def candidates(self, genome: str, among: Collection[str] | None = None) -> list[Candidate]:
+        return self._candidates(genome, Recipe(), among)
 
-    def select(self, genome: str, recipe: Recipe) -> Selection:
-        return Selection(recipe, [c for c in self.candidates(genome) if c.rejection(recipe) is None])
+    def select(self, genome: str, recipe: Recipe, among: Collection[str] | None = None) -> Selection:
+        return Selection(recipe, [c for c in self._candidates(genome, recipe, among) if c.rejection(recipe) is None])
 
     def outdated(self, selection: Selection, keys: Mapping[str, str]) -> frozenset[str]:
         """Of rows that a sync built, those that it would not build now. Other projects' samples are not judged."""
@@ -174,6 +179,31 @@ class Roster:
         """The samples that a matrix from elsewhere, written at that time, cannot have right."""
         deleted = (name for name, state in self.states.items() if state == "deleted")
         return frozenset(deleted).union(name for name, replaced in self.replaced.items() if replaced > time)
+
+    def _candidates(self, genome: str, recipe: Recipe, among: Collection[str] | None) -> list[Candidate]:
+        """Without those that plainly fail the recipe, which spares making objects of them."""
+        if genome in self._sizes and genome not in self._page:
+            self._read_page(genome)
+        if genome not in self._page:
+            return []
+        import pyarrow as pa  # a sync with nothing to do never comes here
+        import pyarrow.compute as pc
+
+        rows = self._page[genome]
+        for name in FILTERS:
+            if least := getattr(recipe, name):
+                rows = rows.filter(~(rows[name].to_numpy() < least))
+        if among is not None:
+            rows = rows.filter(pc.is_in(rows["sample_id"], pa.array(list(among), pa.string())))
+        stored, measures = (
+            zip(*(rows[name].to_pylist() for name in names), strict=True)
+            for names in (STORED_COLUMNS.split(", "), FILTERS)
+        )
+        return [
+            Candidate(profile, values if measured else None)
+            for row, values, measured in zip(stored, measures, rows["measured"].to_pylist(), strict=True)
+            if (profile := self._samples.profile(*row))
+        ]
 
     def _read_digests(self, connection: Connection, genomes: str | Sequence[str] | None) -> dict[str, int]:
         """Returns each genome's number of samples."""
@@ -193,9 +223,8 @@ class Roster:
         with self._project.read() as connection:
             self.digests |= dict.fromkeys(genomes, 0)
             self._read_digests(connection, genomes)
-            rows = connection.execute(_MEASURES.format(rows=condition), parameters).fetchall()
-            profiles = genome_profiles(connection, genome=genomes)
-        measures, self._page = {row[:2]: row[2:] for row in rows}, {genome: [] for genome in genomes}
-        for profile in profiles:
-            genome = profile.stored.genome
-            self._page[genome].append(Candidate(profile, measures.get((profile.sample_id, genome))))
+            self._samples = LiveSamples(connection)
+            table = connection.sql(_CANDIDATES.format(rows=condition), params=parameters).to_arrow_table()
+        start = 0
+        for genome, count in Counter(table["genome"].to_pylist()).items():
+            self._page[genome], start = table.slice(start, count), start + count

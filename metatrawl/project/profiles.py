@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 CountsKind = Literal["raw", "filtered", "alleles"]
 
+STORED_COLUMNS = "sample_id, genome, reference_id, genes_id, slot, digest, positions, max_depth"
 _STATISTICS = ("genome_stats", "gene_stats", "sylph_abundance")
 
 
@@ -113,33 +114,36 @@ def commit_profiles(project: Project, profiles: Sequence[SampleProfile]) -> None
 
 
 def genome_profiles(
-    connection: Connection, *, genome: str | Sequence[str] | None = None, sample_id: str | None = None
+    connection: Connection, *, genome: str | None = None, sample_id: str | None = None
 ) -> list[GenomeProfile]:
     """The stored genomes of samples that are not deleted, by genome and then sample."""
     condition, parameters = rows_about(genome, sample_id)
-    rows = connection.execute(
-        f"""
-        SELECT sample_id, genome, reference_id, genes_id, slot, digest, positions, max_depth
-        FROM sample_genomes WHERE {condition} ORDER BY genome, sample_id
-        """,
-        parameters,
-    ).fetchall()
-    live = connection.execute(
-        f"""
-        SELECT sample_id, profile_file, engine, settings, counts_kind, error_model
-        FROM samples JOIN sra_runs r USING (run_id) WHERE r.status != 'deleted' AND sample_id IN {NAMES}
-        """,
-        {"names": json.dumps(list({row[0] for row in rows}))},
-    ).fetchall()
-    # There may be a million rows, so they share their equal parts.
-    provenance, shared = cache(parse_provenance), sys.intern
-    samples = {name: (name, file, provenance(*made)) for name, file, *made in live}
-    profiles = []
-    for name, of_genome, reference_id, genes_id, *place in rows:
-        if sample := samples.get(name):
-            stored = StoredGenome(shared(of_genome), shared(reference_id), genes_id and shared(genes_id), *place)
-            profiles.append(GenomeProfile(sample[0], sample[1], stored, sample[2]))
-    return profiles
+    query = f"SELECT {STORED_COLUMNS} FROM sample_genomes WHERE {condition} ORDER BY genome, sample_id"
+    rows, samples = connection.execute(query, parameters).fetchall(), LiveSamples(connection, sample_id)
+    return [profile for row in rows if (profile := samples.profile(*row))]
+
+
+class LiveSamples:
+    """The files and provenance of all samples that are not deleted, or of one."""
+
+    def __init__(self, connection: Connection, sample_id: str | None = None) -> None:
+        condition, parameters = rows_about(None, sample_id)
+        rows = connection.execute(
+            f"""
+            SELECT sample_id, profile_file, engine, settings, counts_kind, error_model
+            FROM samples JOIN sra_runs r USING (run_id) WHERE r.status != 'deleted' AND {condition}
+            """,
+            parameters,
+        ).fetchall()
+        provenance = cache(parse_provenance)
+        self._samples = {name: (name, file, provenance(*made)) for name, file, *made in rows}
+
+    def profile(self, name: str, genome: str, reference: str, genes: str | None, *place: Any) -> GenomeProfile | None:
+        """From a row of STORED_COLUMNS. There may be a million, so they share their equal parts."""
+        if not (sample := self._samples.get(name)):
+            return None
+        stored = StoredGenome(sys.intern(genome), sys.intern(reference), genes and sys.intern(genes), *place)
+        return GenomeProfile(sample[0], sample[1], stored, sample[2])
 
 
 def rows_about(genome: str | Sequence[str] | None, sample_id: str | None = None) -> tuple[str, dict[str, str]]:

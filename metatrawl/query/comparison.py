@@ -79,7 +79,7 @@ class _File:
     def as_the_project_has_it(self, roster: Roster) -> "_File":
         keys, written_at = {m.sample_name: m.key for m in self.state.members}, self.state.description.written_at
         if written_at is None:
-            names = roster.outdated(roster.select(self.genome, Recipe()), keys)
+            names = roster.outdated(roster.select(self.genome, Recipe(), among=keys), keys)
         else:
             names = roster.changed_since(written_at)
         kept = [member for member in self.state.members if member.sample_name not in names]

@@ -102,12 +102,12 @@ class Sources:
     def __init__(self, project: Project, folder: Path) -> None:
         if not folder.is_dir():
             raise InputError(f"The folder {folder} does not exist. Make comparisons with: matrix sync-compare")
-        self._project, self._alleles = project, dict[str, dict[str, tuple[int, ...]]]()
+        self._project = project
         with project.read() as connection:
             self._roster, self._matrices = Roster(project, connection), read_records(connection, "matrix")
             self._lengths = dict(connection.execute(_LENGTHS).fetchall())
-            for genome, sample, *counts in connection.execute(_ALLELES).fetchall():
-                self._alleles.setdefault(genome, {})[sample] = tuple(counts)
+            alleles = pl.DataFrame(connection.sql(_ALLELES).to_arrow_table())
+        self._alleles = alleles.partition_by("genome", include_key=False, as_dict=True)
         self.by_genome: dict[str, Source] = {}
         self.left_out: list[Omission] = []
         for path in sorted(folder.glob("*.duckdb")):
@@ -138,8 +138,13 @@ class Sources:
         if members and None not in causes:
             # A reference that was pieced together from imports lacks what no sample covers.
             about = replace(about, genome_length=max(about.genome_length, self._lengths.get(about.genome) or 0))
-            stated = self._alleles.get(about.genome, {})
-            self.by_genome[about.genome] = Source(path, version, about, members, stated)
+            self.by_genome[about.genome] = Source(path, version, about, members, self._stated(about.genome, members))
+
+    def _stated(self, genome: str, members: list[Member]) -> dict[str, tuple[int, ...]]:
+        if (rows := self._alleles.get((genome,))) is None:
+            return {}
+        compared = rows.filter(pl.col("sample_id").is_in([member.sample_name for member in members]))
+        return {row[0]: row[1:] for row in compared.iter_rows()}
 
     def _objections(self, path: Path, state: State) -> Iterator[tuple[str | None, str]]:
         """The cause is empty for a sample that the user has taken out."""

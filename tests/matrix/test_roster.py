@@ -24,11 +24,14 @@ def pages(cohort, monkeypatch):
     """The genomes of each page that is read, with two samples in the cohort."""
     for name in ("S", "SS"):
         add(cohort, name, GENOMES)
-    read, original = [], selection.genome_profiles
+    read, original = [], Roster._read_page
+
+    def noting(roster, first):
+        original(roster, first)
+        read.append(list(roster._page))
+
     monkeypatch.setattr(selection, "PAGE_ROWS", 4)
-    monkeypatch.setattr(
-        selection, "genome_profiles", lambda c, genome: read.append(genome) or original(c, genome=genome)
-    )
+    monkeypatch.setattr(Roster, "_read_page", noting)
     return read
 
 
