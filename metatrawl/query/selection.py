@@ -14,6 +14,8 @@ LIVE = "sample_id IN (SELECT run_id FROM sra_runs WHERE status != 'deleted')"
 def read_frame(project: Project, sql: str, parameters: list[Any] | None = None) -> pl.DataFrame:
     """The catalog is free again when this returns."""
     with project.read() as connection:
+        # A list of so many names, a page's for example, then skips row groups by each name, and not only by its ends.
+        connection.execute("SET dynamic_or_filter_threshold = 1000")
         return pl.DataFrame(connection.sql(sql, params=parameters).to_arrow_table())
 
 
