@@ -2,11 +2,14 @@
 
 import math
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
+
+_M_ARENA_MAX = -8
 
 
 class Stopped(BaseException):
@@ -48,6 +51,22 @@ class Budget:
         with self._changed:
             self._stopped = True
             self._changed.notify_all()
+
+
+def share_free_memory(threads: int | None) -> None:
+    """Call before mapping, and as early as can be: the heaps that threads have by then stay.
+
+    glibc gives threads heaps of their own and Arrow has another, and each keeps what is freed in it. With new threads
+    for every sample, that adds hundreds of megabytes to the peak.
+    """
+    import ctypes
+
+    if os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system") == "system" and "pyarrow" in sys.modules:
+        import pyarrow as pa  # which has read that variable already
+
+        pa.set_memory_pool(pa.system_memory_pool())
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, max(1, (threads or usable_cores()) // 4))
 
 
 def usable_cores() -> int:

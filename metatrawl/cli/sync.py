@@ -9,7 +9,7 @@ import click
 
 from metatrawl.cli import demo, options, status
 from metatrawl.cli.output import print_table
-from metatrawl.cli.running import running_flows, share_free_memory
+from metatrawl.cli.running import running_flows
 from metatrawl.settings import Engine
 
 if TYPE_CHECKING:
@@ -78,6 +78,7 @@ def sync_profile(
     """
     from metatrawl.flows.plan import plan_sync, profiling_config
     from metatrawl.flows.report import SyncReport
+    from metatrawl.tasks.budget import share_free_memory
 
     paths, settings = _flow_arguments(**flags)
     config = profiling_config(*settings)
@@ -107,6 +108,7 @@ def profile_sra(db: Path, remaining_csv: Path, **flags: Any) -> None:
     from metatrawl.flows.plan import profiling_config, read_setup
     from metatrawl.flows.report import SyncReport
     from metatrawl.lists import read_list
+    from metatrawl.tasks.budget import share_free_memory
 
     paths, settings = _flow_arguments(**flags)
     config = profiling_config(*settings)
