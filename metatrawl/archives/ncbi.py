@@ -16,14 +16,14 @@ from typing import IO, Any
 from metatrawl.archives.http import Client, PassingError, RefusedError
 from metatrawl.archives.settings import ArchiveSettings
 from metatrawl.errors import InputError, ToolError
-from metatrawl.genomes.names import twin_accession
 from metatrawl.log import event
 
 _DATA = "ncbi_dataset/data/"
 _BATCH_TRIES = 2
 _WITHDRAWN_TRIES = 4
 _NO_SUCH_RECORD = (400, 404)
-_BROKEN_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, NotImplementedError)
+_BAD_JSON = (ValueError, KeyError, AttributeError, TypeError, OverflowError)
+_BROKEN_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, *_BAD_JSON)
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,17 @@ def download_genomes(accessions: Sequence[str], settings: ArchiveSettings) -> It
             yield found
 
 
+def twin_accession(accession: str) -> str:
+    """GenBank's and RefSeq's copies of an assembly share their number, but not always their version."""
+    return {"GCF": "GCA", "GCA": "GCF"}[accession[:3]] + accession[3:]
+
+
 def assembly_lengths(accessions: Sequence[str], settings: ArchiveSettings) -> dict[str, int]:
     """The bases of at most 50 assemblies. One that NCBI does not list counts as its longest version or twin, or 0."""
     numbers = {accession: accession.partition(".")[0] for accession in accessions}
     kin = {accession: (number, twin_accession(number)) for accession, number in numbers.items()}
     records = _Datasets(settings).records(*sorted({number for pair in kin.values() for number in pair}))
-    known = {each["accession"]: int(each.get("assembly_stats", {}).get("total_sequence_length", 0)) for each in records}
+    known = {each["accession"]: each["length"] for each in records}
     return {
         accession: known.get(accession) or max((known[name] for name in known if name.startswith(pair)), default=0)
         for accession, pair in kin.items()
@@ -74,7 +79,7 @@ def _download_or_substitute(datasets: "_Datasets", accession: str) -> Assembly |
 
 def _download_listed(datasets: "_Datasets", accession: str, record: dict[str, Any]) -> Assembly | None:
     """Withdrawn assemblies are often still served, and then the genome that the screen saw is best."""
-    current = record.get("assembly_info", {}).get("assembly_status", "current") == "current"
+    current = record["status"] == "current"
     tries = datasets.client.settings.attempts if current else _WITHDRAWN_TRIES
     assemblies = list(datasets.download([accession], tries))
     if current and not assemblies:
@@ -137,8 +142,16 @@ class _Datasets:
 
 def _parse_reports(body: bytes) -> list[dict[str, Any]]:
     try:
-        return [record for record in json.loads(body).get("reports", []) if record["accession"]]
-    except (ValueError, KeyError, AttributeError) as error:
+        return [
+            {
+                "accession": record["accession"].strip(),
+                "paired_accession": record.get("paired_accession"),
+                "status": record.get("assembly_info", {}).get("assembly_status", "current"),
+                "length": int(record.get("assembly_stats", {}).get("total_sequence_length", 0)),
+            }
+            for record in json.loads(body).get("reports", [])
+        ]
+    except _BAD_JSON as error:
         raise PassingError(f"the reply is not a dataset report: {body[:80]!r}") from error
 
 

@@ -12,7 +12,7 @@ from metatrawl.archives.settings import ArchiveSettings
 from metatrawl.ensembl.table import Entry
 from metatrawl.files import checksum_of_ends, locked
 from metatrawl.genomes.cache import DEFAULT_FOLDER, GenomeCache
-from metatrawl.genomes.names import ACCESSION, Organism, twin_accession
+from metatrawl.genomes.names import ACCESSION, Organism
 from metatrawl.log import event
 from metatrawl.project.catalog import Connection, Project, remember, remembered
 from metatrawl.project.names import name_genomes
@@ -57,7 +57,7 @@ def record_organisms(project: Project, cache: GenomeCache, organisms: Mapping[st
     """In the project, a name also goes to RefSeq's copy of a GenBank assembly, or the reverse: GTDB has those."""
     for accession, organism in organisms.items():
         cache.set_organism(accession, organism)
-    twins = {twin_accession(accession): organism for accession, organism in organisms.items()}
+    twins = {ncbi.twin_accession(accession): organism for accession, organism in organisms.items()}
     with project.write() as connection:
         name_genomes(connection, twins | dict(organisms))
 

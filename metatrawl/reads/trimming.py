@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from metatrawl.genomes.reference import encode_bases
 from metatrawl.jit import helper, kernel, trailing_zeros
 from metatrawl.reads.batch import FIRST_MATE, Bytes, Reads, mismatches, occurrences, strand_offset
 from metatrawl.simd import WIDTH, first_bits, unequal, without_lowest_bit
@@ -16,7 +15,7 @@ PROBE = 8
 SIMPLE_RUN = 34
 """Bases that repeat one or two letters. Poly-G reads would cost minimap2 milliseconds each on a like reference."""
 
-_ADAPTER_CODES = np.array(encode_bases(b"".join(ADAPTERS)))
+_ADAPTER_CODES = np.array([b"ACGT".index(letter) for letter in b"".join(ADAPTERS)], np.uint8)
 
 
 @helper
