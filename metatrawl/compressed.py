@@ -11,6 +11,7 @@ from metatrawl.errors import InputError
 
 # Each decompressor has an error class of its own, and which of them are installed depends on the version of Python.
 _DECOMPRESSORS_ERRORS = {"IsalError", "LZMAError", "ZstdError", "error"}
+_BLOCK_BYTES = 1 << 24
 
 
 @contextmanager
@@ -24,3 +25,15 @@ def open_compressed(path: Path) -> Iterator[BinaryIO]:
             raise
         cause = "cannot be read" if isinstance(error, OSError) and error.errno else "is cut short or damaged"
         raise InputError(f"{path} {cause}: {error}") from error
+
+
+def limited_blocks(path: Path, most_bytes: int, kind: str) -> Iterator[bytes]:
+    """For a file that is held whole: one past the limit is refused before it fills the memory."""
+    too_large = InputError(f"{path} is too large: {kind} may have {most_bytes:,} bytes, once unpacked")
+    with open_compressed(path) as file:
+        if path.stat().st_size > most_bytes:
+            raise too_large
+        while block := file.read(_BLOCK_BYTES):
+            if (most_bytes := most_bytes - len(block)) < 0:
+                raise too_large
+            yield block

@@ -3,10 +3,11 @@
 import difflib
 import json
 import tomllib
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 from pydantic import ValidationError, create_model
 from pydantic_core import ErrorDetails
@@ -58,14 +59,38 @@ def _read_file(path: Path) -> dict[str, Any]:
     text = read_text(path)
     is_json = path.suffix.lower() == ".json"
     try:
-        tables = json.loads(text) if is_json else tomllib.loads(text)
-    except ValueError as error:
+        tables = json.loads(text, object_pairs_hook=_once_each) if is_json else tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid {'JSON' if is_json else 'TOML'}: {error}") from None
     if not isinstance(tables, dict):
         raise InputError(f"{path} must hold one JSON object")
+    try:
+        tables = _respelt(tables, _DEFAULTS)
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
     if isinstance(stages := tables.get("stages"), dict):
         stages.pop("genome_view", None)  # upstream's; the report is written by the command itself
     return tables
+
+
+def _once_each(items: list[tuple[str, Any]]) -> dict[str, Any]:
+    if repeated := [key for key, count in Counter(key for key, _ in items).items() if count > 1]:
+        raise ValueError(f"{repeated[0]} is given twice")
+    return dict(items)
+
+
+def _respelt(table: dict[str, Any], defaults: Any) -> dict[str, Any]:
+    """Our own names and choices count in any letter case. Other text, such as a variable's name, stays as typed."""
+    types, items = {field.name: field.type for field in fields(defaults)}, []
+    for key, value in table.items():
+        if (name := key.lower()) not in types:
+            name = key
+        elif isinstance(value, dict) and is_dataclass(inner := getattr(defaults, name)):
+            value = _respelt(value, inner)
+        elif isinstance(value, str) and Literal in map(get_origin, (types[name], *get_args(types[name]))):
+            value = value.strip().lower()
+        items.append((name, value))
+    return _once_each(items)
 
 
 def _describe(error: ErrorDetails) -> str:

@@ -10,6 +10,7 @@ from metatrawl.tables import Row
 
 _TIME = re.compile(r"[ T]+\d{1,2}:\d\d.*")
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([-/. ])(\d\d?)\2(\d\d|\d{4})")
+_YEARS = range(1000, 2200)
 _NAMED = [f"{day_and_month} {year}" for day_and_month in ("%d %b", "%d %B", "%b %d", "%B %d") for year in ("%Y", "%y")]
 _SPELLINGS = {
     "%Y-%m-%d": ["%Y %m %d", "%Y %b %d", "%Y %B %d", *_NAMED],
@@ -56,5 +57,6 @@ def _parse(cell: str, day_first: bool) -> str | None:
     for iso, patterns in spellings.items():
         for pattern in patterns:
             with suppress(ValueError):
-                return datetime.strptime(words, pattern).strftime(iso)
+                if (date := datetime.strptime(words, pattern)).year in _YEARS:
+                    return date.strftime(iso)
     return None

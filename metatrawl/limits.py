@@ -14,6 +14,12 @@ MAX_PROJECT_SAMPLES = 1_000_000
 MAX_MATRIX_SAMPLES = 200_000
 
 
+def check_database_path(path: Path) -> None:
+    """DuckDB would put the database's log into another folder, or under a name that we do not look for."""
+    if "?" in str(path.absolute()):
+        raise InputError(f'{path.absolute()}: DuckDB takes a "?" in a path for the start of options; rename it')
+
+
 def check_name(name: str, kind: str, source: Path | None = None) -> None:
     """Samples and genomes give their names to files, and to lines of tables and logs."""
     if not name.strip() or not name.isprintable():

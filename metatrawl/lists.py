@@ -1,19 +1,20 @@
 """Lists of names as people keep them: a column of a table, or one name a line with no heading."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from metatrawl.tables import SEPARATORS, NoHeaderError, Row, read_table, read_text
 
+_COMMENT = re.compile(r"(^|\s)#.*")
+
 
 def read_list(path: Path, column: str, aliases: Sequence[str] = ()) -> list[Row]:
-    """Rows with the cell `column`. In a plain list, text after "#" is a comment."""
+    """Rows with the cell `column`. In a plain list, a "#" that is not within a name starts a comment."""
     try:
         return read_table(path, [column], aliases={column: aliases})
     except NoHeaderError:
-        lines = [
-            line.partition("#")[0].strip(SEPARATORS + " \N{NO-BREAK SPACE}") for line in read_text(path).splitlines()
-        ]
+        lines = [_COMMENT.sub("", line).strip(SEPARATORS + " ") for line in read_text(path).split("\n")]
     rows = [Row(path, number, {column: line.strip("\"' ")}) for number, line in enumerate(lines, 1) if line]
     for row in rows:
         if set(row[column]) & set(SEPARATORS):

@@ -2,13 +2,17 @@
 
 import csv
 import io
+import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
 from metatrawl.errors import InputError
+from metatrawl.limits import MAX_TABLE_BYTES
 
 SEPARATORS = ",\t;|"
 NO_VALUE = re.compile(
@@ -49,8 +53,10 @@ class Row:
         """The existing file that a cell names, beside the table or in the working folder; None for an empty cell."""
         if not self[column]:
             return None
-        named = Path(self[column]).expanduser()
-        found = {path.resolve(): path.absolute() for path in (self.source.parent / named, named) if path.is_file()}
+        # Unlike pathlib's, these functions take an unknown ~user or an overlong name for a file that is not there.
+        named = Path(os.path.expanduser(self[column]))  # noqa: PTH111
+        places = filter(os.path.isfile, (self.source.parent / named, named))
+        found = {path.resolve(): path.absolute() for path in places}
         if not found:
             raise self.error(f"{column} names {named}, which is not a file")
         if len(found) > 1:
@@ -64,15 +70,42 @@ def read_text(path: Path) -> str:
 
 
 def _read_sheets(path: Path) -> dict[str, str]:
-    content = path.read_bytes()
+    from metatrawl.compressed import limited_blocks
+
+    content = b"".join(limited_blocks(path, MAX_TABLE_BYTES, "a table"))
     if content.startswith(_ZIP):
         from metatrawl.workbooks import read_sheets
 
-        return read_sheets(path) or {"": ""}
-    try:
-        return {"": io.StringIO(content.decode("utf-8-sig"), newline=None).read()}
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8 or as xlsx") from error
+        return {name: _as_it_looks(text) for name, text in read_sheets(path, content).items()} or {"": ""}
+    with suppress(UnicodeDecodeError):
+        if b"\0" not in content:
+            return {"": _as_it_looks(io.StringIO(content.decode(), newline=None).read())}
+    raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8 or as xlsx")
+
+
+def _as_it_looks(text: str) -> str:
+    """Pasted text and joined files hold unseen characters, which would make two names of one."""
+    return (
+        text.replace("\N{NO-BREAK SPACE}", " ").replace("\N{ZERO WIDTH SPACE}", "").replace("\N{BYTE ORDER MARK}", "")
+    )
+
+
+def read_lines(path: Path, columns: int) -> Iterator[tuple[int, list[str]]]:
+    """The number and trimmed cells of each line of a table that needs no header, such as stb or BED.
+
+    Where spaces are the separator, the last of `columns` is the rest of the line. Comment lines start with "#".
+    """
+    lines = ["" if line.startswith("#") else line.strip() for line in read_text(path).split("\n")]
+    # Names may hold the later separators, and a title may hold any.
+    lines_with = {separator: sum(separator in line for line in lines) for separator in "\t;, |"}
+    separator = next(found for found, count in lines_with.items() if 2 * count >= max(lines_with.values()))
+    for number, line in enumerate(lines, 1):
+        if '"' in line:
+            cells = next((cells for _, cells in _records(path, line, separator, number - 1)), [])
+        else:
+            cells = list(map(str.strip, line.split(None, columns - 1) if separator == " " else line.split(separator)))
+        if any(cells):
+            yield number, cells
 
 
 def read_table(
@@ -122,14 +155,14 @@ def heading_key(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading).casefold()
 
 
-def _records(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _records(path: Path, text: str, separator: str, lines_before: int = 0) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     try:
         for record in reader:
             if any(cells := [cell.strip() for cell in record]):
                 yield reader.line_num, cells
     except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}") from error
+        raise InputError(f"{path}, line {lines_before + reader.line_num}: {error}") from error
 
 
 def _refuse_stray_quote(path: Path, lines: list[str], first: int, separator: str) -> None:
@@ -172,4 +205,9 @@ def _name_columns(path: Path, headings: list[str], spellings: Mapping[str, list[
                 raise InputError(f"{path} has more than one {name} column")
             columns[keys.index(key)] = name
     # A repeated heading is numbered, so that neither column hides the other.
-    return [f"{c} ({n + 1})" if c and (n := columns[:i].count(c)) else c for i, c in enumerate(columns)]
+    seen = Counter[str]()
+    for place, column in enumerate(columns):
+        seen[column] += 1
+        if column and seen[column] > 1:
+            columns[place] = f"{column} ({seen[column]})"
+    return columns

@@ -18,6 +18,7 @@ from urllib.parse import unquote
 from metatrawl.errors import DamagedFileError, InputError, require_version
 from metatrawl.files import file_name, locked, published
 from metatrawl.genomes.names import ACCESSION, Organism
+from metatrawl.limits import check_name
 from metatrawl.log import event
 
 if TYPE_CHECKING:
@@ -118,6 +119,7 @@ class GenomeCache:
         """Check and copy a FASTA file, plain or compressed. False if the cache has this very genome already."""
         from metatrawl.genomes.fasta import clean_fasta
 
+        check_name(genome, "genome", fasta)
         text = clean_fasta(fasta)
         with self._locked([genome]):
             if self.fasta(genome).exists():

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from metatrawl.errors import InputError
 from metatrawl.files import file_name
+from metatrawl.limits import check_name
 from metatrawl.lists import read_list
 
 ACCESSION = re.compile(r"GC[AF]_\d+(\.\d+)?")
@@ -22,11 +23,6 @@ class Organism:
 
     taxon_id: int | None = None
     name: str | None = None
-
-
-def twin_accession(accession: str) -> str:
-    """GenBank's and RefSeq's copies of an assembly share their number, but not always their version."""
-    return {"GCF": "GCA", "GCA": "GCF"}[accession[:3]] + accession[3:]
 
 
 def genome_name(file: str | PurePath) -> str:
@@ -68,4 +64,5 @@ def read_genome_list(path: Path) -> list[str]:
     for row in rows:
         if len({found[0] for found in ACCESSION.finditer(PurePath(row["accession"]).name)}) > 1:
             raise row.error("more than one accession; give one a line")
+        check_name(genome_name(row["accession"]), "genome", path)
     return list(dict.fromkeys(genome_name(row["accession"]) for row in rows))

@@ -1,7 +1,7 @@
 """Genomes from users' files: FASTA, scaffold-to-genome tables (stb) and Prodigal's gene FASTA."""
 
-import csv
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import takewhile
@@ -10,30 +10,34 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from metatrawl.compressed import open_compressed
+from metatrawl.compressed import limited_blocks
 from metatrawl.errors import InputError
 from metatrawl.genomes.reference import Genes, Genome, Reference, encode_bases
+from metatrawl.limits import MAX_FASTA_BYTES, check_name
 from metatrawl.log import event
-from metatrawl.tables import read_text
+from metatrawl.tables import read_lines
 
 GeneRange = tuple[str, str, int, int]
 """Gene, scaffold, first and last position."""
 
 _MOST_TITLES = 3
+# A scaffold's own name may hold "#", as those of the Sanger Institute do.
+_GENE_HEADER = re.compile(r"(\S+?)\s*#\s*(\d{1,18})\s*#\s*(\d{1,18})\s*(?:#|$)")
 _NUCLEOTIDES = b"ACGTUNRYSWKMBDHVXacgtunryswkmbdhvx-.*"
 
 
 def fasta_records(path: Path) -> Iterator[tuple[str, bytes]]:
     """The header, without ">", and the letters of each record of a plain or compressed file."""
-    with open_compressed(path) as file:
-        text = file.read().removeprefix(b"\xef\xbb\xbf").lstrip()
+    blocks = limited_blocks(path, MAX_FASTA_BYTES, "a FASTA file")
+    text = next(blocks, b"").removeprefix(b"\xef\xbb\xbf").lstrip()
     if not text.startswith(b">"):
         raise InputError(f"{path} is not a FASTA file: it does not start with '>'")
+    text = b"".join([text, *blocks]).replace(b"\r", b"\n")
     start = 1
     while start:
         end = text.find(b"\n>", start)
         header, _, lines = text[start : end if end >= 0 else None].partition(b"\n")
-        yield header.decode(errors="replace").strip(), lines.translate(None, b" \t\r\n")
+        yield header.decode(errors="replace").strip(), lines.translate(None, b" \t\n")
         start = end + 2 if end >= 0 else 0
 
 
@@ -42,7 +46,8 @@ def read_scaffolds(path: Path) -> Iterator[tuple[str, NDArray[np.uint8]]]:
     for header, letters in fasta_records(path):
         if not header or not letters:
             raise InputError(f"{path} has a record with no {f'sequence: {header}' if header else 'name'}")
-        name = header.split()[0]
+        if not (name := header.split()[0]).isprintable():
+            raise InputError(f"{path} has a scaffold with control characters in its name: {name[:80]!r}")
         if foreign := letters.translate(None, _NUCLEOTIDES):
             raise InputError(f"{path} is not DNA: {name} holds {foreign[:1].decode('latin-1')!r}")
         yield name, encode_bases(letters)
@@ -52,11 +57,9 @@ def read_gene_ranges(path: Path) -> list[GeneRange]:
     """From headers like `>SCAFFOLD_1 # 3 # 410 # 1 # ...`, in the file's order. An empty file has no genes."""
     ranges = []
     for header, _ in fasta_records(path) if path.stat().st_size else ():
-        try:
-            name, first, last = (field.strip() for field in header.split("#")[:3])
-            ranges.append((name, name.rsplit("_", 1)[0], int(first), int(last)))
-        except ValueError:
-            raise InputError(f"{path}: the header {header!r} is not Prodigal's 'SCAFFOLD_N # start # end'") from None
+        if not (gene := _GENE_HEADER.match(header)):
+            raise InputError(f"{path}: the header {header!r} is not Prodigal's 'SCAFFOLD_N # start # end'")
+        ranges.append((gene[1], gene[1].rsplit("_", 1)[0], int(gene[2]), int(gene[3])))
     return ranges
 
 
@@ -72,23 +75,10 @@ def read_genome(name: str, fasta: Path, genes_fasta: Path | None = None) -> Geno
 
 def read_stb(path: Path) -> list[tuple[str, str]]:
     """(scaffold, genome) of each line. A heading or title reads as a scaffold that no FASTA has."""
-    lines = [line.strip() for line in read_text(path).splitlines()]
-    # Names may hold the later separators, and a title may hold any.
-    lines_with = {separator: sum(separator in line for line in lines) for separator in "\t;, "}
-    separator = next(found for found, count in lines_with.items() if 2 * count >= max(lines_with.values()))
-    rows = [_cells(line, separator) for line in lines]
+    rows = (list(filter(None, cells)) for _, cells in read_lines(path, columns=2))
     if not (pairs := [(row[0].split()[0], row[1]) for row in rows if len(row) > 1]):
         raise InputError(f"{path} has no lines of a scaffold and its genome")
     return pairs
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    """Those that are not empty. After a space as the separator, the rest of the line is one name."""
-    if '"' in line:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=separator != " "))
-    else:
-        cells = line.split(maxsplit=1) if separator == " " else line.split(separator)
-    return list(filter(None, map(str.strip, cells)))
 
 
 def read_genomes(fasta: Path, stb: Path, genes_fasta: Path | None = None) -> tuple[list[Genome], Reference | None]:
@@ -108,7 +98,9 @@ def read_genomes(fasta: Path, stb: Path, genes_fasta: Path | None = None) -> tup
             genomes[owners[scaffold][seen[scaffold]]][scaffold] = codes
         seen[scaffold] += 1
     if not genomes:
-        raise InputError(f"{stb} names no scaffold of {fasta}")
+        raise InputError(f"{stb} names no scaffold of {fasta} in its first column")
+    for genome in genomes:
+        check_name(genome, "genome", stb)
     for scaffold, copies in seen.items():
         if copies != (named := len(owners.get(scaffold, [None]))):
             raise InputError(f"{fasta} has {copies} scaffolds named {scaffold}, but {stb} has {named} genomes for it")

@@ -20,6 +20,7 @@ from metatrawl.interchange.provenance import UNKNOWN_PROVENANCE, read_filters, r
 from metatrawl.interchange.references import References
 from metatrawl.interchange.rows import BITMASK, Observed, observe_genomes, text_codes
 from metatrawl.interchange.statistics import catalog_schemas, read_abundances, read_statistics
+from metatrawl.limits import check_name
 from metatrawl.log import event
 from metatrawl.project.catalog import Project
 from metatrawl.project.profiles import Provenance, ReadTotals, SampleProfile, commit_profiles
@@ -75,8 +76,7 @@ class _Gate:
         self._filters = [filters for text in sorted(kept) if (filters := read_filters(json.loads(text)))]
 
     def admit(self, bundle: Bundle) -> tuple[Provenance, ReadTotals]:
-        if not bundle.run_id or not bundle.run_id.isprintable():
-            raise InputError(f"{bundle.run_id!r} cannot name a sample")
+        check_name(bundle.run_id, "sample")
         state = self.states.get(bundle.run_id, "not registered")
         if state in ("not registered", "deleted") and not self._options.add_runs:
             raise InputError(f"{bundle.run_id} is {state}; add it with `runs add`, or pass --add-run(s)")
@@ -135,6 +135,8 @@ def _read_profile(bundle: Bundle, described: set[str]) -> Iterator[tuple[str, Ob
             raise InputError(f"it has no {missing[0]} column")
         with pq.ParquetFile(path, read_dictionary=["chrom", "genome"], page_checksum_verification=True) as file:
             rows = _rows_by_genome(file)
+            for genome in rows:
+                check_name(genome, "genome")
             _check_described(bundle, set(rows), described)
             columns = [name for name in (*_COLUMNS, BITMASK) if name in names]
             yield from observe_genomes(_batches(file, columns), rows)

@@ -15,7 +15,11 @@ from metatrawl.genomes.cache import GenomeCache
 from metatrawl.matrix.registry import stamp
 from metatrawl.matrix.settings import Recipe
 from metatrawl.project.catalog import Project
-from metatrawl.tables import SEPARATORS, read_text
+from metatrawl.tables import read_lines
+
+# pandas writes 500000.0 and R 5e+05, both exactly. A spreadsheet's 5.12E+05 is rounded, and 500.000 ambiguous.
+_POSITION = re.compile(r"\d{1,15}(\.0)?|\d(\.\d{1,4})?e\+0[4-9]")
+_NUMBER = re.compile(r"-?\d[\d,. ]*(e[+-]?\d+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -92,19 +96,15 @@ def read_gene_table(source: Source) -> dict[str, list[tuple[str, str, int, int]]
 
 def _intervals(path: Path, names: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], int, int]]:
     """The names, start and end of each line. Comments, and a title or headings above the first, are passed over."""
-    text, started = read_text(path), False
-    separator = "\t" if "\t" in text else max(SEPARATORS, key=text.count)
-    split = re.compile(re.escape(separator) if separator in text else r"\s+").split
-    expected = f"{', '.join(names)}, start and end"
-    for number, line in enumerate(text.splitlines(), 1):
-        cells = [cell.strip().strip('"') for cell in split(line.strip())]
-        if not any(cells) or line.startswith("#"):
-            continue
-        bounds = [int(cell) for cell in cells[len(names) : len(names) + 2] if cell.isdecimal()]
-        if len(bounds) == 2 and bounds[0] <= bounds[1] and all(cells[: len(names)]):
+    expected, lines, started = f"{', '.join(names)}, start and end", 0, False
+    for number, cells in read_lines(path, columns=len(names) + 3):
+        lines += 1
+        named, ends = cells[: len(names)], cells[len(names) : len(names) + 2]
+        bounds = [round(float(cell)) for cell in ends if _POSITION.fullmatch(cell)]
+        if len(bounds) == 2 and bounds[0] <= bounds[1] and all(named):
             started = True
-            yield tuple(cells[: len(names)]), bounds[0], bounds[1]
-        elif started or bounds:
-            raise InputError(f"{path}, line {number}: expected {expected}, but found {line!r}")
-    if text.strip() and not started:
+            yield tuple(named), bounds[0], bounds[1]
+        elif started or any(map(_NUMBER.fullmatch, ends)):
+            raise InputError(f"{path}, line {number}: expected {expected}, but found {cells}")
+    if lines and not started:
         raise InputError(f"{path} has no lines of {expected}")

@@ -8,6 +8,7 @@ from typing import ClassVar, Literal
 
 from metatrawl.errors import DamagedFileError, InputError, MetaTrawlError
 from metatrawl.files import file_name
+from metatrawl.limits import MAX_MATRIX_SAMPLES
 from metatrawl.log import event
 from metatrawl.matrix.annotation import Annotation
 from metatrawl.matrix.registry import Record, Registry, digest, stamp
@@ -114,6 +115,11 @@ class BuildPlanner:
 
     def job(self, record: Record, overwrite: bool) -> BuildJob:
         selection = self.roster.select(record.genome, Recipe(**record.settings))
+        if (samples := len(selection.passing)) > MAX_MATRIX_SAMPLES:
+            raise InputError(
+                f"{samples:,} samples have {record.genome}, and a matrix may have {MAX_MATRIX_SAMPLES:,}; "
+                "raise --min-coverage or --min-breadth"
+            )
         selection.require_compatible()
         _warn_of_unscreened(record.genome, selection)
         return BuildJob(

@@ -15,6 +15,7 @@ import duckdb
 
 from metatrawl.errors import DamagedFileError, InputError, ToolError, require_version
 from metatrawl.files import locked, temporary_folder
+from metatrawl.limits import check_database_path
 from metatrawl.project.logs import log_of, take_in_log
 
 if TYPE_CHECKING:
@@ -34,8 +35,7 @@ def open_duckdb(path: Path, *, write: bool = False, config: Mapping[str, Any] | 
 
 def patiently(path: Path, connect: Callable[[], Connection]) -> Connection:
     """Call what opens or attaches the database at `path`, until no other program holds it."""
-    if "?" in str(path.absolute()):
-        raise InputError(f'{path.absolute()}: DuckDB takes a "?" in a path for the start of options; rename it')
+    check_database_path(path)
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while True:
         try:
@@ -98,6 +98,7 @@ class Project:
     def create(cls, path: Path | str) -> Self:
         """Open the project, making an empty one if there is none."""
         project = cls(Path(path).resolve())
+        check_database_path(project.path)
         if not project.path.exists():
             with locked(project.lock):
                 if not project.path.exists():

@@ -11,7 +11,8 @@ from typing import Any
 
 from metatrawl.archives.runs import RUN, RunRecord, usable_runs
 from metatrawl.errors import InputError, UnsupportedReadsError
-from metatrawl.files import checksum_of_ends, file_name
+from metatrawl.files import checksum_of_ends
+from metatrawl.limits import MAX_PROJECT_SAMPLES, check_name
 from metatrawl.log import event
 from metatrawl.project.catalog import Connection, Project
 from metatrawl.project.states import outcome
@@ -21,8 +22,6 @@ NewSource = Sequence[RunRecord] | ReadFiles | AlignmentFile
 
 # Lists go to DuckDB as one JSON text: it converts a long Python list slowly.
 NAMES = """(SELECT unnest(from_json($names, '["VARCHAR"]')))"""
-
-_LONGEST_NAME = 200  # as a file name, which leaves room for endings within the usual 255
 
 
 @dataclass(frozen=True)
@@ -67,11 +66,11 @@ def register(
     Counts the samples that were added, reactivated or changed, and those that are now held or skipped.
     """
     for name in samples:
-        if not name.strip() or not name.isprintable() or len(file_name(name)) > _LONGEST_NAME:
-            raise InputError(f"{name!r} cannot name a sample: it is empty, too long or holds control characters")
+        check_name(name, "sample")
     now, counts = time.time(), Counter[str]()
     with project.write() as connection:
         entries, inputs, profiled_at = _load(connection, list(samples))
+        _require_room(project, connection, len(samples) - len(entries))
         for name, source in samples.items():
             known = name in entries
             entry = entries.setdefault(name, _Entry(name, now))
@@ -98,6 +97,14 @@ def record_metadata(project: Project, sample_id: str, runs: Sequence[RunRecord])
     """Keep what an archive said of a sample's runs when they were downloaded."""
     with project.write() as connection:
         _keep_metadata(connection, {sample_id: runs})
+
+
+def _require_room(project: Project, connection: Connection, new: int) -> None:
+    ((live,),) = connection.execute("SELECT count(*) FROM sra_runs WHERE status != 'deleted'").fetchall()
+    if live + new > MAX_PROJECT_SAMPLES:
+        raise InputError(
+            f"{project.path} would have {live + new:,} samples; a project may have {MAX_PROJECT_SAMPLES:,}"
+        )
 
 
 def _as_inputs(project: Project, source: NewSource, missing_ok: bool) -> list[_Input]:
