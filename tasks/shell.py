@@ -19,7 +19,7 @@ from metatrawl.tasks.budget import Stopped
 _SCRIPT = """
 {{ read -r; kill -KILL 0; }} <&0 >/dev/null 2>&1 &
 watcher=$!
-{command} </dev/null >{log} 2>&1
+({enter}exec {command}) </dev/null >{log} 2>&1
 status=$?
 kill $watcher; wait $watcher
 exit $status
@@ -36,12 +36,16 @@ class Shell:
         self._running = 0
         self._stopped = False
 
-    def run(self, command: Sequence[str | Path], *, log: Path, env: Mapping[str, str] | None = None) -> None:
+    def run(
+        self, command: Sequence[str | Path], *, log: Path, env: Mapping[str, str] | None = None, cwd: Path | None = None
+    ) -> None:
         words, env = [str(word) for word in command], dict(env or {})
         if not shutil.which(words[0], path=env.get("PATH")):
             raise InputError(f"{words[0]} is not installed, or not on PATH")
         log.parent.mkdir(parents=True, exist_ok=True)
-        if status := self._wait_for(_SCRIPT.format(command=shlex.join(words), log=shlex.quote(str(log))), env):
+        enter = f"cd {shlex.quote(str(cwd.absolute()))} && " if cwd else ""
+        script = _SCRIPT.format(enter=enter, command=shlex.join(words), log=shlex.quote(str(log)))
+        if status := self._wait_for(script, env):
             raise ToolError(f"{Path(words[0]).name} {_ending(status)}. {end_of(log)}".strip())
 
     def stop(self) -> None:

@@ -1,4 +1,7 @@
-"""bowtie2 with its default settings, as upstream runs it. Reads go in and alignments come out through pipes."""
+"""bowtie2 with its default settings, as upstream runs it. Reads go in and alignments come out through pipes.
+
+It is never given a user's path, only plain names in its working folder: its launcher hands them on to a shell.
+"""
 
 import os
 import tempfile
@@ -31,7 +34,8 @@ def build_index(target: Target, folder: Path, threads: int, run: RunProgram) -> 
             fasta, built = Path(name, "reference.fna"), Path(name, "built")
             built.mkdir()
             target.write_fasta(fasta)
-            run(["bowtie2-build", "--threads", str(threads), fasta, built / "index"], log=Path(name, "build.log"))
+            command = ["bowtie2-build", "--threads", str(threads), fasta.name, f"{built.name}/index"]
+            run(command, log=Path(name, "build.log"), cwd=Path(name))
             built.rename(folder)
 
 
@@ -43,20 +47,11 @@ def count(
         reads, output = Path(name, "reads.tab6"), Path(name, "alignments.sam")
         os.mkfifo(reads)
         os.mkfifo(output)
+        Path(name, "built").symlink_to(index.absolute())
         feeding, counting = pool.submit(_feed, batches, reads), pool.submit(_count, output, counter)
         try:
-            command: list[str | Path] = [
-                "bowtie2",
-                "--threads",
-                str(threads),
-                "-x",
-                index / "index",
-                "--tab6",
-                reads,
-                "-S",
-                output,
-            ]
-            run(command, log=Path(name, "bowtie2.log"))
+            files = ["-x", "built/index", "--tab6", reads.name, "-S", output.name]
+            run(["bowtie2", "--threads", str(threads), *files], log=Path(name, "bowtie2.log"), cwd=Path(name))
         finally:
             _release(feeding, reads, os.O_RDONLY)
             _release(counting, output, os.O_WRONLY)
