@@ -1,5 +1,6 @@
 """A search apart from its query: the program, the database and the options, checked and fingerprinted."""
 
+import glob
 import logging
 import re
 import shutil
@@ -104,7 +105,8 @@ class Search:
     @property
     def inputs(self) -> list[Path]:
         """Every file that is read, but for the program and the query."""
-        prefixed = (file for prefix in self.option_prefixes for file in sorted(prefix.parent.glob(f"{prefix.name}.*")))
+        patterns = ((prefix.parent, f"{glob.escape(prefix.name)}.*") for prefix in self.option_prefixes)
+        prefixed = (file for folder, pattern in patterns for file in sorted(folder.glob(pattern)))
         return [*self.database.files, *self.option_files.values(), *prefixed]
 
     def key(self) -> str:

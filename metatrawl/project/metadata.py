@@ -33,6 +33,8 @@ _ALIASES = {
     "well": ["well", "wellid", "wellposition"],
     "control": ["control", "iscontrol", "controltype", "negativecontrol"],
 }
+_POLARS_PATTERN = re.compile(r"\*|\^.*\$", re.DOTALL)
+"""A heading that Polars would take for a choice of columns."""
 _WELL = re.compile(r"([A-Z])[ :_-]?0*([1-9]\d?)")
 _CONTROLS = {
     "": re.compile(r"no?|f(alse)?|0(\.0)?|sample"),
@@ -172,5 +174,7 @@ def read_metadata(connection: Connection, also: Iterable[str] = ()) -> "pl.DataF
         "GROUP BY ALL ORDER BY key"
     ).fetchall():
         columns[names.get(heading_key(key), key)].setdefault(sample, value)
-    cells = {"sample_id": samples} | {key: [values.get(name) for name in samples] for key, values in columns.items()}
+    cells: dict[str, list] = {"sample_id": samples}
+    for key, values in columns.items():
+        cells[f"column {key}" if _POLARS_PATTERN.fullmatch(key) else key] = [values.get(name) for name in samples]
     return pl.DataFrame(cells, dict.fromkeys(cells, pl.String))

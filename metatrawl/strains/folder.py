@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from metatrawl.errors import InputError, require_version
-from metatrawl.files import checksum_of_ends, file_name, locked, published
+from metatrawl.files import checksum_of_ends, locked, published
 
 LEDGER_VERSION = 1
 _VERSION, _INPUTS = "#version", "#inputs"
@@ -45,7 +45,7 @@ class Results:
     @contextmanager
     def file(self, name: str) -> Iterator[Path]:
         """Entered in the ledger before it appears, so that a kill leaves no file that seems to be the user's."""
-        with published(whole := self._scratch / file_name(name)) as partial:
+        with published(whole := self._scratch / name) as partial:
             yield partial
         self._enter(name, _mark(whole))
         (self._folder / name).parent.mkdir(exist_ok=True)
