@@ -58,7 +58,9 @@ class HTCondor:
 
 
 def read_queue(listing: str) -> dict[str, Ending | None]:
-    rows = [line.split("\t", len(_ATTRIBUTES) - 1) for line in listing.splitlines()]
+    rows = [line.split("\t", len(_ATTRIBUTES) - 1) for line in listing.split("\n") if line.strip()]
+    if any(len(row) != len(_ATTRIBUTES) for row in rows):
+        raise ToolError(f"condor_q's answer cannot be read: {listing[:200]!r}")
     return {job: _ending(status, *rest) for job, status, *rest in rows if status != _COMPLETED}
 
 

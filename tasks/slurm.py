@@ -54,7 +54,10 @@ class Slurm:
 
 
 def read_queue(listing: str) -> dict[str, Ending | None]:
-    return {job: _ending(state, status) for job, state, status in map(str.split, listing.splitlines())}
+    try:
+        return {job: _ending(state, code) for job, state, code in filter(None, map(str.split, listing.splitlines()))}
+    except ValueError:
+        raise ToolError(f"squeue's answer cannot be read: {listing[:200]!r}") from None
 
 
 def _ending(state: str, status: str) -> Ending | None:

@@ -1,7 +1,5 @@
 """ENA's file reports: the runs under an accession, and their FASTQ files."""
 
-import csv
-import io
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
@@ -53,7 +51,7 @@ def fastq_files(run: RunRecord, settings: ArchiveSettings) -> dict[str, RemoteFi
     Empty if ENA has none, cannot vouch for one, or has others, among which mates cannot be told from barcodes.
     """
     urls, md5s, sizes = (run.metadata.get(f"fastq_{field}", "").split(";") for field in ("ftp", "md5", "bytes"))
-    if not (len(urls) == len(md5s) == len(sizes) and all(md5s) and all(map(str.isdigit, sizes))):
+    if not (len(urls) == len(md5s) == len(sizes) and all(md5s) and all(map(str.isdecimal, sizes))):
         return {}
     files = {}
     for url, md5, size in zip(urls, md5s, sizes, strict=True):
@@ -72,14 +70,16 @@ def _address(listed: str, settings: ArchiveSettings) -> str:
 def _parse_report(body: bytes) -> list[RunRecord]:
     if not body.strip():
         return []
-    rows = csv.DictReader(io.StringIO(body.decode(errors="replace")), delimiter="\t", quoting=csv.QUOTE_NONE)
-    if "run_accession" not in (rows.fieldnames or ()):
+    lines = body.decode(errors="replace").replace("\r", "").split("\n")
+    headings, *rows = (line.split("\t") for line in lines if line)
+    if "run_accession" not in headings:
         raise PassingError(f"the reply is not a file report: {body[:80]!r}")
     if not body.endswith(b"\n"):
         raise PassingError("the file report is cut short")
     runs = []
-    for row in rows:
-        if None in row or None in row.values() or not RUN.fullmatch(row["run_accession"]):
+    for cells in rows:
+        row = dict(zip(headings, cells, strict=False))
+        if len(cells) != len(headings) or not RUN.fullmatch(row["run_accession"]):
             raise PassingError("the file report has a broken line")
         platform, strategy, source = (row.get(field, "") for field in _LIBRARY_FIELDS)
         runs.append(RunRecord(row.pop("run_accession"), platform, strategy, source, row))
