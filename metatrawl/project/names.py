@@ -12,9 +12,9 @@ def genome_names(connection: Connection) -> dict[str, str]:
     return dict(connection.execute("SELECT genome, name FROM genome_names WHERE name IS NOT NULL").fetchall())
 
 
-def organism_of(connection: Connection, genome: str) -> Organism:
-    found = connection.execute("SELECT taxon_id, name FROM genome_names WHERE genome = ?", [genome]).fetchone()
-    return Organism(*found or ())
+def read_organisms(connection: Connection) -> dict[str, Organism]:
+    rows = connection.execute("SELECT genome, taxon_id, name FROM genome_names").fetchall()
+    return {genome: Organism(*described) for genome, *described in rows}
 
 
 def name_genomes(connection: Connection, organisms: Mapping[str, Organism]) -> None:

@@ -22,7 +22,7 @@ from metatrawl.matrix.registry import stamp
 from metatrawl.matrix.selection import Roster
 from metatrawl.matrix.settings import Recipe
 from metatrawl.project.catalog import Project
-from metatrawl.project.names import organism_of
+from metatrawl.project.names import read_organisms
 from metatrawl.query.base import Query, Scan
 from metatrawl.query.functions import hits_of, schema_with_functions
 
@@ -90,6 +90,10 @@ class _File:
     def genome(self) -> str:
         return self.state.description.genome
 
+    @property
+    def project(self) -> Path:
+        return (self.path.parent / self.state.description.project).resolve()
+
     def members(self, names: Iterable[str] | None = None) -> list[Member]:
         """All, in the matrix's order; or those of the named that it has, in the order given."""
         by_name = {member.sample_name: member for member in sorted(self.state.members, key=lambda m: m.sample_idx)}
@@ -102,8 +106,7 @@ class _File:
             return connection.sql(sql).pl()
 
     def hits(self) -> pl.DataFrame:
-        about = self.state.description
-        return hits_of(Annotations.read(Project.open(self.path.parent / about.project)), self.genome, about.genes_id)
+        return hits_of(Annotations.read(Project.open(self.project)), self.genome, self.state.description.genes_id)
 
     def pair_choices(self, names: Sequence[str]) -> Iterator[str]:
         """Conditions on the table `pairs` that give, batch by batch, the pairs that hold all these samples."""
@@ -134,7 +137,14 @@ class Comparison:
 
     def genomes(self) -> Query:
         """Each comparison's settings, and how far it has come."""
-        return self._query(_GENOMES, None, (), lambda file, _: [_summary(file.state, _organism(file))])
+
+        def source(_: Scan) -> Iterator[pl.DataFrame]:
+            organisms_at = cache(_organisms)
+            for file in self._files(None):
+                _report_outdated(file, ())
+                yield _summary(file.state, organisms_at(file.project).get(file.genome, Organism()))
+
+        return Query(_GENOMES, source)
 
     def samples(self, genome: str | None = None) -> Query:
         def read(file: _File, _: Scan) -> Iterator[pl.DataFrame]:
@@ -237,7 +247,7 @@ class Comparison:
             file = _File(path, stamp(path), read_state(path))
             if genome in (None, file.genome):
                 found = True
-                roster = roster_at((path.parent / file.state.description.project).resolve())
+                roster = roster_at(file.project)
                 yield file.as_the_project_has_it(roster) if roster else file
         if not found:
             raise InputError(f"{self.path} has no comparison of the genome {genome}")
@@ -255,11 +265,11 @@ def _project(db: Path) -> Project | None:
         return None
 
 
-def _organism(file: _File) -> Organism:
-    if not (project := _project(file.path.parent / file.state.description.project)):
-        return Organism()
+def _organisms(db: Path) -> dict[str, Organism]:
+    if not (project := _project(db)):
+        return {}
     with project.read() as connection:
-        return organism_of(connection, file.genome)
+        return read_organisms(connection)
 
 
 def _roster(genome: str | None, db: Path) -> Roster | None:

@@ -7,6 +7,7 @@ import polars as pl
 
 from metatrawl.blast.annotations import Annotations
 from metatrawl.project.catalog import Project
+from metatrawl.project.profiles import rows_about
 from metatrawl.query.base import Query, Scan
 from metatrawl.query.selection import read_frame
 
@@ -15,39 +16,49 @@ FUNCTIONS = pl.Schema(
     | dict.fromkeys(("hit_identity", "hit_coverage", "hit_evalue", "hit_bitscore"), pl.Float64)
 )
 _HITS = pl.Schema({"genome": pl.String, "gene": pl.String, "length": pl.Int64} | FUNCTIONS)
+_PAGE_GENOMES = 100
 
 
 def functions_query(project: Project, genome: str | None) -> Query:
     def source(scan: Scan) -> Iterator[pl.DataFrame]:
         annotations = Annotations.read(project)
         listed = pl.DataFrame({"genome": [genome] if genome else sorted(annotations.genomes)}, {"genome": pl.String})
-        for name in scan.prune(listed)["genome"]:
-            yield hits_of(annotations, name)
+        names = scan.prune(listed)["genome"].to_list()
+        for first in range(0, len(names), _PAGE_GENOMES):
+            yield _read_hits(project, [name for name in names[first:][:_PAGE_GENOMES] if _usable(annotations, name)])
 
     return Query(_HITS, source)
 
 
 def hits_of(annotations: Annotations, genome: str, genes_id: str | None = None) -> pl.DataFrame:
     """No rows, and a warning, unless they are current and of the genes with this id."""
+    return _read_hits(annotations.project, [genome] if _usable(annotations, genome, genes_id) else [])
+
+
+def with_functions(annotations: Annotations, stats: pl.DataFrame, genes_ids: pl.DataFrame) -> pl.DataFrame:
+    """`genes_ids` has the sample_id, genome and genes_id of the rows. Imports may lack the id, but have lengths."""
+    keyed = stats.join(genes_ids, ["sample_id", "genome"], "left", maintain_order="left")
+    asked = keyed.select("genome", "genes_id").unique(maintain_order=True)
+    usable = asked.filter(pl.Series([_usable(annotations, *row) for row in asked.rows()], dtype=pl.Boolean))
+    known = usable.join(_read_hits(annotations.project, usable["genome"].to_list()), "genome")
+    return keyed.join(known, ["genome", "genes_id", "gene", "length"], "left", nulls_equal=True, maintain_order="left")
+
+
+def _usable(annotations: Annotations, genome: str, genes_id: str | None = None) -> bool:
     if not (cause := annotations.why_unusable(genome)) and genes_id not in (None, annotations.genomes[genome].genes_id):
         cause = "these results have other genes than the cache, whose genes were annotated"
     elif cause:
         cause += ". Run: metatrawl genes annotate"
     if cause:
         warnings.warn(f"No functions for {genome}: {cause}", stacklevel=2)
+    return not cause
+
+
+def _read_hits(project: Project, genomes: list[str]) -> pl.DataFrame:
+    if not genomes:
         return pl.DataFrame(schema=_HITS)
-    return read_frame(annotations.project, "FROM gene_functions WHERE genome = ? ORDER BY gene", [genome])
-
-
-def with_functions(annotations: Annotations, stats: pl.DataFrame, genes_ids: pl.DataFrame) -> pl.DataFrame:
-    """`genes_ids` has the sample_id, genome and genes_id of the rows. Imports may lack the id, but have lengths."""
-    keyed = stats.join(genes_ids, ["sample_id", "genome"], "left", maintain_order="left")
-    hits = (
-        hits_of(annotations, genome, genes_id).with_columns(genes_id=pl.lit(genes_id, pl.String))
-        for genome, genes_id in keyed.select("genome", "genes_id").unique(maintain_order=True).rows()
-    )
-    known = pl.concat([pl.DataFrame(schema=_HITS | {"genes_id": pl.String}), *hits])
-    return keyed.join(known, ["genome", "genes_id", "gene", "length"], "left", nulls_equal=True, maintain_order="left")
+    condition, parameters = rows_about(genomes)
+    return read_frame(project, f"FROM gene_functions WHERE {condition} ORDER BY genome, gene", parameters)
 
 
 def schema_with_functions(schema: Mapping[str, pl.DataType]) -> pl.Schema:

@@ -11,7 +11,7 @@ from metatrawl.project.catalog import Project
 LIVE = "sample_id IN (SELECT run_id FROM sra_runs WHERE status != 'deleted')"
 
 
-def read_frame(project: Project, sql: str, parameters: list[Any] | None = None) -> pl.DataFrame:
+def read_frame(project: Project, sql: str, parameters: list[Any] | dict[str, str] | None = None) -> pl.DataFrame:
     """The catalog is free again when this returns."""
     with project.read() as connection:
         # A list of so many names, a page's for example, then skips row groups by each name, and not only by its ends.
