@@ -127,11 +127,16 @@ def list_(db: Path) -> None:
 @click.option("--output-dir", type=options.FOLDER, required=True, help="The folder for the bundles.")
 @click.option("--manifest", type=options.ANY_FILE, help="Also write a manifest for `profiles add`.")
 @click.option("--overwrite", is_flag=True, help="Replace files that exist.")
-def export(db: Path, run_ids: tuple[str, ...], output_dir: Path, manifest: Path | None, overwrite: bool) -> None:
+@options.threads
+def export(
+    db: Path, run_ids: tuple[str, ...], output_dir: Path, manifest: Path | None, overwrite: bool, threads: int | None
+) -> None:
     """Write samples as ZipStrain bundles."""
     from metatrawl.interchange.bundle import Bundle
     from metatrawl.interchange.export import load_profile, write_bundle, write_manifest
+    from metatrawl.parallel import ordered_map
     from metatrawl.project.catalog import Project
+    from metatrawl.tasks.budget import usable_cores
 
     project = Project.open(db)
     bundles = [Bundle.in_folder(output_dir, run_id) for run_id in dict.fromkeys(run_ids)]
@@ -140,8 +145,11 @@ def export(db: Path, run_ids: tuple[str, ...], output_dir: Path, manifest: Path 
     for path in [manifest, *(path for bundle in bundles for path in bundle.paths)]:
         if path and path.exists() and not overwrite:
             raise InputError(f"{path} exists; pass --overwrite to replace it")
-    for bundle in bundles:
-        write_bundle(project.store, load_profile(project, bundle.run_id), output_dir)
+
+    def write(bundle: Bundle) -> Bundle:
+        return write_bundle(project.store, load_profile(project, bundle.run_id), output_dir)
+
+    for bundle in ordered_map(write, bundles, threads or usable_cores(), depth=1):
         click.echo(f"exported={bundle.run_id} profile={bundle.profile_file}")
     if manifest:
         write_manifest(bundles, manifest)
