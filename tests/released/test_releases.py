@@ -1,0 +1,97 @@
+"""Projects that releases wrote must open, answer as they did, and grow. released_project.py writes them."""
+
+import json
+import tarfile
+
+import pytest
+from released_project import DB, RELEASED, answers
+from small_study import GENOME, strain, write_reads
+
+from metatrawl import __version__, open_comparison
+from metatrawl.errors import FormatVersionError
+from metatrawl.genomes.cache import GenomeCache
+from metatrawl.genomes.parsing import fasta_records
+from metatrawl.strains.folder import Results
+
+RELEASES = sorted(path.stem for path in RELEASED.glob("*.json"))
+
+
+@pytest.fixture(params=RELEASES)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def folder(release, tmp_path):
+    with tarfile.open(RELEASED / f"{release}.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path / "study"
+
+
+def rows(columns, names, without=None):
+    return [row for row in zip(*map(columns.get, names), strict=True) if not (without and without in row)]
+
+
+def roughly(cell):
+    return pytest.approx(cell, rel=1e-9) if isinstance(cell, float) else cell
+
+
+def assert_as_recorded(release, folder, without=None):
+    """Later releases may add columns."""
+    found = answers(folder)
+    for query, recorded in json.loads((RELEASED / f"{release}.json").read_text()).items():
+        expected = [tuple(map(roughly, row)) for row in rows(recorded, recorded)]
+        assert expected and rows(found[query], recorded, without) == expected, query
+
+
+def test_this_release_has_its_project():
+    assert __version__ in RELEASES, "write it with: python tests/released_project.py"
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_it_answers_as_it_did_and_is_sound(release, folder, metatrawl):
+    assert_as_recorded(release, folder)
+    assert "problems=0" in metatrawl("verify", "--db", folder / DB).stdout
+
+
+def test_one_more_sample_adds_only_its_own_row_and_pairs(release, folder, metatrawl):
+    def run(line):
+        done = metatrawl(*line.split(), "--db", DB, cwd=folder, env={"METATRAWL_ARCHIVES__DOWNLOAD_GENOMES": "false"})
+        return set((done.stdout + done.stderr).split())
+
+    scaffolds = {name: letters.decode() for name, letters in fasta_records(GenomeCache(folder / "cache").fasta(GENOME))}
+    write_reads(folder / "new", strain(scaffolds, 9))
+    (folder / "new.csv").write_text("sample_id,read_1,read_2\nnew,new_1.fastq.gz,new_2.fastq.gz\n")
+    run("samples add-reads --input-file new.csv")
+    assert {"requested=1", "imported=1"} <= run("sync-profile")
+    assert "new_rows=1" in run("matrix sync-build")
+    assert "new_pairs=4" in run("matrix sync-compare")
+    run("strains call --output-dir strains")
+
+    pairs = open_comparison(folder / "compares").pairs("new").collect()
+    assert dict(pairs.select("sample_1", "popani_differences").rows()) == {
+        "SRR000001": 7,
+        "SRR000002": 7,
+        "imported": 5,
+        "mixed": 4,
+    }
+    assert_as_recorded(release, folder, without="new")
+
+
+@pytest.mark.parametrize(
+    "constant",
+    [
+        "project.catalog.FORMAT_VERSION",
+        "store.store.FORMAT_VERSION",
+        "matrix.base.FORMAT_VERSION",
+        "compare.database.FORMAT_VERSION",
+        "genomes.cache._RECORD_VERSION",
+        "strains.folder.LEDGER_VERSION",
+    ],
+)
+def test_each_version_is_checked(constant, folder, monkeypatch):
+    monkeypatch.setattr(f"metatrawl.{constant}", 0)
+    with pytest.raises(FormatVersionError):
+        answers(folder)
+        GenomeCache(folder / "cache").origin(GENOME)
+        Results(folder / "strains", "call").hold("")
