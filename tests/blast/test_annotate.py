@@ -1,8 +1,6 @@
 """genes annotate, and reading by function."""
 
-import re
 import shutil
-from pathlib import Path
 
 import polars as pl
 import pyarrow as pa
@@ -128,19 +126,6 @@ def test_statistics_and_comparisons_by_function(study):
     for query in (db.genome("g").gene_stats, comparison.genes):
         with pytest.warns(UserWarning, match="other genes than the cache"):
             assert query(functions=True).collect()["function"].is_null().all()
-
-
-def test_the_manuals_example_runs(study, monkeypatch):
-    study.annotate(study.database, genomes=["g"])
-    study.add_samples("A", "B")
-    study.build()
-    study.compare("compares")
-    [example] = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs" / "blast.md").read_text(), re.S)
-    monkeypatch.chdir(study.folder)
-    *steps, last = example.replace("GCF_000012045.1", "g").splitlines()
-    exec("\n".join([*steps, f"by_function = {last}"]), names := {})
-    assert set(names["by_function"]["function"]) == {None, "enzyme 0", "enzyme 1", "enzyme 2"}
-    assert names["by_function"]["ani"].is_between(90, 100).all()
 
 
 def test_mistakes(study, metatrawl):

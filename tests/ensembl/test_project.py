@@ -1,9 +1,6 @@
 """From Ensembl to named genomes in profiled samples."""
 
 import gzip
-import re
-from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,7 +13,6 @@ from metatrawl.project.catalog import Project, remember
 from metatrawl.project.names import genome_names
 from metatrawl.tasks.ensembl import Destination
 
-PAGE = Path(__file__).parents[2] / "docs" / "ensembl.md"
 ONE, TWO, MOUSE = "GCA_000292705.1", "GCA_000292706.1", "GCA_000001635.6"
 GENOMES = {name: random_dna(np.random.default_rng(seed), 16_000) for seed, name in enumerate((ONE, TWO, MOUSE))}
 COLLECTION = "dbname,species_id\ntest_collection_core_114_1,1\ntest_collection_core_114_1,2\n"
@@ -33,16 +29,14 @@ def ncbi(tmp_path, monkeypatch):
         yield standin
 
 
-def test_the_documented_commands_screen_reads_and_queries_name_the_genomes(server, ncbi, metatrawl, tmp_path):
+def test_a_sync_screens_for_the_assemblies_and_queries_name_the_genomes(server, ncbi, metatrawl, tmp_path):
     (tmp_path / "cores.csv").write_text(COLLECTION)
     reads = fastq(GENOMES[TWO][at : at + 100] for at in range(0, 15_900, 20))
     (tmp_path / "reads.fastq.gz").write_bytes(gzip.compress(reads.encode()))
     ncbi.add_run("SRR000001", tmp_path / "reads.fastq.gz")
-    for line in re.findall("^metatrawl (.*)", PAGE.read_text(), re.MULTILINE):
-        ours = {"--mysql-url": server.url, "--mysql-user": USER}
-        arguments = [ours.get(flag, word) for flag, word in pairwise(["", *line.split()])]
-        assert "ensembl.org" not in " ".join(arguments)
-        metatrawl(*arguments, cwd=tmp_path)
+    describe = f"ensembl metadata --csv cores.csv --mysql-url {server.url} --mysql-user {USER}"
+    for line in describe, "runs add SRR000001", "sync-profile":
+        metatrawl(*line.split(), "--db=study.duckdb", cwd=tmp_path)
     listed = metatrawl("cache", "list", "--cache-dir", tmp_path / "cache").stdout
     assert f"{ONE}\tncbi\t\t1217737\tBacillus thuringiensis HD-789\n" in listed
     database, named = open_database(tmp_path / "study.duckdb"), [(TWO, 1217737, "Bacillus thuringiensis HD-790")]

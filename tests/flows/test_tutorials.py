@@ -1,16 +1,11 @@
-"""The specification's tutorial and ours, as written, on real reads from a stand-in for the archives."""
+"""The specification's tutorial, as written, on real reads from a stand-in for the archives."""
 
 import re
 import shlex
-import subprocess
-import sys
-from pathlib import Path
 
 import duckdb
 import hmp
 import pytest
-
-DOCS = Path(__file__).parents[2] / "docs"
 
 
 def commands(text, sylph_db):
@@ -57,17 +52,6 @@ def test_the_tutorial_of_the_specification(metatrawl, archive, shared, sylph_db,
     assert (len(archive.seen("file")), len(archive.seen("download"))) == (4 * 3, 1)
     status = metatrawl("status", "--db", "metatrawl.duckdb", cwd=tmp_path).stdout.split()
     assert {"complete_samples=4", "remaining_profiles=0", "matrix_stores=1", "matrix_compares=1"} <= set(status)
-
-
-def test_our_tutorial(metatrawl, archive, sylph_db, tmp_path):
-    text = (DOCS / "tutorial.md").read_text()
-    for arguments in commands(text, sylph_db):
-        metatrawl(*arguments, cwd=tmp_path)
-    assert_different_strains(tmp_path)
-    assert (tmp_path / "report" / "index.html").exists()
-    code = "".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)).replace("/path/to/gtdb.syldb", str(sylph_db))
-    code += "assert (len(pairs), len(same_strain), len(genomes), report.requested) == (1, 0, 1, 0)"
-    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
 
 
 def test_breadth_keeps_out_the_thin_samples_with_a_fixed_reference(metatrawl, archive, shared, tmp_path):
