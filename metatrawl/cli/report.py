@@ -1,6 +1,5 @@
 """The HTML report, under our name and upstream's."""
 
-import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +12,6 @@ if TYPE_CHECKING:
     from metatrawl.report.settings import ReportSettings
     from metatrawl.report.sync import Report
 
-_NO_EFFECT = "Accepted for upstream's sake; no effect."
 _force = click.option("--force", is_flag=True, help="Write the report even if it is up to date.")
 
 
@@ -56,10 +54,14 @@ def report(db: Path, compare_dir: Path | None, output_dir: Path | None, force: b
 @click.option("--compare-dir", type=options.FOLDER, required=True, help="The comparisons.")
 @click.option("--view-dir", type=options.FOLDER, required=True, help="The report's folder.")
 @click.option("--genome", multiple=True, help="Fail unless this genome is in the report, which always has them all.")
-@click.option("--min-comp-len", type=click.IntRange(min=0), help=_NO_EFFECT)
-@click.option("--impute-ani", type=click.FloatRange(0, 100), help=_NO_EFFECT)
-@click.option("--max-null-fraction", type=click.FloatRange(0, 1), help=_NO_EFFECT)
-@click.option("--max-null-samples", type=click.IntRange(min=0), help=_NO_EFFECT)
+@click.option(
+    "--min-comp-len", type=click.IntRange(min=0), help="Positions for a distance in dendrograms. [default: 1000]"
+)
+@click.option("--impute-ani", type=click.FloatRange(0, 100), help="For pairs with fewer. [default: the lowest seen]")
+@click.option(
+    "--max-null-fraction", type=click.FloatRange(0, 1), help="Largest share of such pairs for a sample with a branch."
+)
+@click.option("--max-null-samples", type=click.IntRange(min=0), help="The same as a count, in place of the share.")
 @click.option(
     "--linkage-method",
     type=click.Choice(["single", "complete", "average", "weighted"]),
@@ -99,16 +101,11 @@ def view() -> None:
 @click.option("--port", type=click.IntRange(0, 65535), default=8766, show_default=True, help="0 takes a free one.")
 @click.option("--open/--no-open", "browse", default=True, show_default=True, help="Open it in the default browser.")
 def genomes(view_dir: Path, host: str, port: int, browse: bool) -> None:
-    """Serve the report in a folder, and nothing else of that folder."""
-    from metatrawl.log import event
+    """Serve the report in a folder, and write it again whenever its project has changed."""
     from metatrawl.report.folder import ReportFolder
     from metatrawl.report.serving import ReportServer
-    from metatrawl.report.sync import has_changed_since
 
-    if has_changed_since(folder := ReportFolder(view_dir)):
-        cause = "the project has changed since this report was made; run metatrawl report"
-        event(logging.WARNING, step="view-genomes", status="warning", cause=cause)
-    with ReportServer(folder, host, port) as server:
+    with ReportServer(ReportFolder(view_dir), host, port) as server:
         click.echo(f"METATRAWL step=view-genomes status=ready url={server.url} view_dir={view_dir.resolve()}")
         click.echo("Ctrl-C stops it.")
         if browse:

@@ -20,7 +20,7 @@ _SETTINGS = [
     click.option("--min-fraction", type=float, help="Least share of the genome that a verdict needs. [default: 0.5]"),
     click.option("--thresholds", type=options.EXISTING_FILE, help="A table of genome and threshold, from calibrate."),
     click.option(
-        "--mixed-sites-per-mb", type=float, help="Positions with several alleles that make a mixture. [default: 100]"
+        "--mixed-sites-per-mb", type=float, help="Positions with several alleles that make a mixture. [default: 1000]"
     ),
     click.option("--subject-column", metavar="COLUMN", help="The metadata that names the person. [default: subject]"),
     click.option("--group-column", metavar="COLUMN", help="The metadata that names who is related. [default: group]"),
@@ -67,7 +67,8 @@ def _outputs(db: Path, compare_dir: Path | None, output_dir: Path, kind: Any, **
 
     study = open_strains(db, compare_dir, settings_from(**flags))
     if not study.genome_names:
-        raise InputError(f"{study.compare_dir} has no current comparison. Run: matrix sync-build, then sync-compare")
+        cause = next(iter(study.left_out["cause"]), "run matrix sync-build, then matrix sync-compare")
+        raise InputError(f"{study.compare_dir} has no current comparison: {cause}")
     return Outputs(study, output_dir, kind)
 
 

@@ -35,7 +35,7 @@ class GenomeWriter:
 
     def write(self, index: int, strains: GenomeStrains, found: pl.DataFrame) -> WrittenGenome:
         """`found` has the genome's depth and breadth in each sample."""
-        tree, name = strains.tree_by(self._view.linkage_method), f"genome-{index}"
+        tree, name = strains.tree_by(self._view), f"genome-{index}"
         rows = np.array([self._people.rows[sample] for sample in strains.samples])
         members = self._members(strains, rows)[tree.order].join(found, "sample", "left", maintain_order="left")
         step = -(-len(rows) // OVERVIEW_SIDE)

@@ -33,6 +33,12 @@ _MATRIX_FILTERS = {
     "min_ber": "a ratio of breadth to expected breadth of at least {}",
     "min_sylph_abundance": "an abundance of at least {}%",
 }
+_TREE = {
+    "min_comp_len": "from pairs with at least {} common positions",
+    "impute_ani": "with {}% imputed for missing pairs",
+    "max_null_fraction": "of samples missing a share of at most {} of their pairs",
+    "max_null_samples": "of samples missing at most {} pairs",
+}
 
 
 def versions() -> dict[str, str]:
@@ -91,12 +97,12 @@ def _calling(genomes: pl.DataFrame, settings: ReportSettings) -> Iterator[str]:
     )
     yield (
         f"A sample was taken as mixed if more than {rule.mixed_sites_per_mb:g} positions per megabase had substantial "
-        "minor alleles, or if it matched two distinct strains. Mixed samples never joined two clusters, and two "
-        "mixtures needed a like consensus, or a third sample, to count as the same strain."
+        "minor alleles, or if its alleles matched two distinct strains. Mixed samples never joined two clusters, and "
+        "two polymorphic samples needed a like consensus, or a third sample, to count as the same strain."
     )
     yield (
         f"Clusters were also formed at {view.levels[0]}% and {view.levels[1]}%, and dendrograms by "
-        f"{view.linkage_method} linkage."
+        f"{view.linkage_method} linkage{''.join(f', {part}' for part in _stated(_TREE, vars(view)))}."
     )
 
 

@@ -7,17 +7,19 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from metatrawl.errors import InputError
+from metatrawl.errors import InputError, MetaTrawlError
 from metatrawl.report.folder import PAGE, ReportFolder
+from metatrawl.report.sync import refresh
 
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 
 
 class ReportServer(ThreadingHTTPServer):
-    """Gives out the report's own files, and nothing else that its folder holds."""
+    """Gives out the report's own files, and nothing else that its folder holds. The page is never outdated."""
 
     def __init__(self, report: ReportFolder, host: str, port: int) -> None:
         self.report = report
+        refresh(report)
         try:
             super().__init__((host, port), _Handler)
         except OSError as error:
@@ -31,13 +33,23 @@ class _Handler(BaseHTTPRequestHandler):
     server: ReportServer
 
     def do_GET(self) -> None:
+        name = urlsplit(self.path).path.removeprefix("/") or PAGE
         # A site that points its own name at loopback must not read the report through the user's browser.
         if self.server.is_private and urlsplit(f"//{self.headers['Host']}").hostname not in self.server.local_names:
             self.send_error(HTTPStatus.FORBIDDEN)
-        elif path := self.server.report.own_file(urlsplit(self.path).path.removeprefix("/") or PAGE):
+        elif name == PAGE and (failure := self._refresh()):
+            self.send_error(HTTPStatus.SERVICE_UNAVAILABLE, explain=f"The report is outdated: {failure}")
+        elif path := self.server.report.own_file(name):
             self._send(path)
         else:
             self.send_error(HTTPStatus.NOT_FOUND)
+
+    def _refresh(self) -> Exception | None:
+        try:
+            refresh(self.server.report)
+        except (MetaTrawlError, OSError) as error:
+            return error
+        return None
 
     def _send(self, path: Path) -> None:
         with path.open("rb") as file:

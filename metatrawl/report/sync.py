@@ -1,12 +1,11 @@
 """The Python API of the report. Imports stay light, because a scheduled run often finds it up to date."""
 
-import logging
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from metatrawl import __version__
-from metatrawl.log import event, step
+from metatrawl.log import step
 from metatrawl.matrix.registry import digest, stamp
 from metatrawl.project.catalog import Project, remembered
 from metatrawl.project.logs import log_of
@@ -48,8 +47,6 @@ def write_report(
     project, settings = Project.open(Path(db).expanduser()), settings or ReportSettings()
     folder = ReportFolder(Path(output_dir).expanduser() if output_dir else project.locate("report"))
     compares = Path(compare_dir).expanduser().resolve() if compare_dir else _last_compare_dir(project)
-    if ignored := settings.view.without_effect:
-        event(logging.WARNING, step="report", status="warning", without_effect=",".join(ignored))
     with folder.held():
         # Taken before anything is read, so that a change made meanwhile outdates this report.
         sources = {"db": str(project.path), "compare_dir": compares and str(compares)}
@@ -60,15 +57,16 @@ def write_report(
 
             with step("report", output_dir=folder.path), folder.replaced(inputs) as files:
                 summary = write_contents(files, project, compares, settings, threads)
-                files.write("summary", summary | sources)
+                files.write("summary", summary | sources | {"settings": asdict(settings)})
         return Report(folder.page, written, folder.data().read("summary"))
 
 
-def has_changed_since(folder: ReportFolder) -> bool:
-    """Whether a report's project is within reach and is no longer as the report shows it."""
+def refresh(folder: ReportFolder) -> None:
+    """Write a report again, with its own settings, if its project is within reach and has changed since."""
     summary = folder.data().read("summary")
     db, compares = Path(summary["db"]), summary["compare_dir"] and Path(summary["compare_dir"])
-    return db.exists() and _stamps(db, compares) != summary["stamps"]
+    if db.exists() and _stamps(db, compares) != summary["stamps"]:
+        write_report(db, folder.path, compares, ReportSettings.from_dict(summary["settings"]))
 
 
 def _last_compare_dir(project: Project) -> Path | None:

@@ -1,8 +1,9 @@
 """The part of a folder of comparisons that holds for the project as it is now, and its counts as arrays."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,17 +12,24 @@ from metatrawl.compare.database import Description, State, read_state, reading
 from metatrawl.compare.tiles import Member
 from metatrawl.errors import InputError
 from metatrawl.matrix.registry import read_records, stamp
+from metatrawl.matrix.rows import Row
 from metatrawl.matrix.selection import Roster
 from metatrawl.matrix.settings import Recipe
 from metatrawl.parallel import ordered_map
 from metatrawl.project.catalog import Project
 from metatrawl.strains.mixtures import Alleles
+from metatrawl.strains.sites import VariedSites
 from metatrawl.strains.verdicts import PairCounts
 
+T = TypeVar("T")
 Omission = tuple[str, str | None, str]
 """A genome, a sample or None for all of them, and the cause."""
 
 _SYNC = "run matrix sync-build, then matrix sync-compare"
+_FOREIGN = (
+    "another program wrote its comparison, so it cannot be checked; run matrix sync-compare on the same matrices "
+    "with a new --compare-dir, and give that here"
+)
 _PAIRS_PER_BATCH = 500_000
 _LENGTHS = """
     SELECT genome, max(genome_length) FROM genome_stats JOIN sra_runs ON run_id = sample_id
@@ -71,29 +79,38 @@ class Source:
         """From the samples' statistics or, for those imported without these, from the matrix."""
         known = dict(self.stated_alleles)
         if missing := [member for member in self.members if member.sample_name not in known]:
-            known |= self._count_alleles(missing)
-        return Alleles(*np.array([known[member.sample_name] for member in self.members], np.int64).T)
+            known |= zip(
+                (member.sample_name for member in missing), self._each_row(_count_alleles, missing), strict=True
+            )
+        covered, polymorphic, balanced = np.array([known[member.sample_name] for member in self.members], np.int64).T
+        return Alleles(covered, polymorphic, balanced, self._varied_sites)
 
-    def _count_alleles(self, members: list[Member]) -> dict[str, tuple[int, ...]]:
+    def _varied_sites(self, samples: list[int]) -> list[VariedSites]:
+        return self._each_row(VariedSites.of, [self.members[sample] for sample in samples])
+
+    def _each_row(self, use: Callable[[Row], T], members: list[Member]) -> list[T]:
         from metatrawl.matrix.layouts import open_matrix
 
         path = self.path.parent / self.about.matrix
         if not path.is_file():
-            raise InputError(f"{path} is missing, and only it can tell if {members[0].sample_name} is mixed; {_SYNC}")
+            raise InputError(f"{path} is missing, and only it has the alleles of {members[0].sample_name}; {_SYNC}")
 
-        def count(member: Member) -> tuple[str, tuple[int, ...]]:
+        def read(member: Member) -> T:
             index = header.rows.get(member.sample_name)
             # The keys of another program's matrix are hashes of its rows, which an unchanged file spares us.
             unchanged = header.keys is None and header.written_at == self.about.written_at
             if index is None or not (unchanged or matrix.key(index) == member.key):
                 raise InputError(f"{path} no longer holds {member.sample_name} as it was compared; {_SYNC}")
-            row = matrix.row(index)
-            several = int(np.count_nonzero(np.bitwise_count(row.alleles & 15) > 1))
-            return member.sample_name, (int(np.bitwise_count(row.covered).sum()), several, several)
+            return use(matrix.row(index))
 
         with open_matrix(path, self.about.genome) as matrix:
             header = matrix.header
-            return dict(ordered_map(count, members, pl.thread_pool_size()))
+            return list(ordered_map(read, members, pl.thread_pool_size()))
+
+
+def _count_alleles(row: Row) -> tuple[int, ...]:
+    several = len(VariedSites.of(row).sites)
+    return int(np.bitwise_count(row.covered).sum()), several, several
 
 
 class Sources:
@@ -127,8 +144,7 @@ class Sources:
         try:
             state = read_state(path)
         except InputError:
-            cause = "another program wrote it, so it cannot be checked; run matrix sync-compare into another folder"
-            self.left_out.append((path.stem, None, f"{path.name}: {cause}"))
+            self.left_out.append((path.stem, None, _FOREIGN))
             return
         about, causes = state.description, dict(self._objections(path, state))
         if other := self.by_genome.get(about.genome):

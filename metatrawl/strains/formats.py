@@ -45,8 +45,8 @@ def write_table(path: Path, kind: TableFormat, frames: Iterable[pl.DataFrame], t
 
 
 def _write_rows(file: BinaryIO, frames: Iterable[pl.DataFrame], texts: list[str]) -> None:
-    """No name runs as a formula, and quotes mark 007 as text."""
-    guarded = {text: as_text(text) for text in texts if as_text(text) != text}
+    """No name runs as a formula, and quotes mark 007 as text. Removing one leading apostrophe gives any name back."""
+    guarded = {text: f"'{text}" for text in texts if as_text(text) != text or text.startswith("'")}
     quoting: Literal["non_numeric", "necessary"] = "non_numeric" if any(map(_NUMBER.fullmatch, texts)) else "necessary"
     for frame in frames:
         shown = frame.with_columns(pl.col(pl.String).replace(guarded)) if guarded else frame

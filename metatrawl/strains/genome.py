@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from metatrawl.strains.clusters import Labels, cluster, numbered
 from metatrawl.strains.mixtures import Alleles, Mixtures
-from metatrawl.strains.settings import CLUSTER_THRESHOLDS, StrainSettings
+from metatrawl.strains.settings import CLUSTER_THRESHOLDS, StrainSettings, TreeSettings
 from metatrawl.strains.verdicts import SAME, VERDICTS, Flags, PairCounts, Verdicts, count_interval, judge
 
 PAIRS = pl.Schema(
@@ -102,20 +102,26 @@ class GenomeStrains:
 
     @cached_property
     def tree(self) -> Tree:
-        return self.tree_by("average")
+        return self.tree_by(TreeSettings())
 
-    def tree_by(self, method: str) -> Tree:
+    def tree_by(self, settings: TreeSettings) -> Tree:
         from scipy.cluster.hierarchy import leaves_list, linkage
 
-        leaves, rest = np.flatnonzero(self.placed), np.flatnonzero(~self.placed)
+        least, wanted = min(self.least_positions, _ROUGH_POSITIONS), self.placed
+        if settings.min_comp_len is not None:
+            least = max(1, settings.min_comp_len)
+            wanted = self.counts.positions.max(axis=1, initial=0) >= least
+        if (most := settings.most_nulls(len(self.samples) - 1)) is not None:
+            wanted = wanted & ((self.counts.positions < least).sum(axis=1) - 1 <= most)
+        leaves, rest = np.flatnonzero(wanted), np.flatnonzero(~wanted)
         if len(leaves) < 2:
-            return Tree(leaves, np.empty((0, 4)), rest)
-        least = min(self.least_positions, _ROUGH_POSITIONS)
+            return Tree(leaves, np.empty((0, 4)), np.append(leaves, rest))
         distances = np.concatenate(
             [self.distances(leaf, least).take(leaves[place:]) for place, leaf in enumerate(leaves[:-1], 1)]
         )
-        distances[np.isnan(distances)] = np.nanmax(distances)
-        merges = linkage(distances, method)
+        imputed = np.nanmax(distances, initial=0) if settings.impute_ani is None else 1 - settings.impute_ani / 100
+        distances[np.isnan(distances)] = imputed
+        merges = linkage(distances, settings.linkage_method)
         return Tree(leaves, merges, np.append(leaves[leaves_list(merges)], rest))
 
     def distances(self, rows: int | slice, least_positions: int) -> NDArray[np.float64]:

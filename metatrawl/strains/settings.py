@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from metatrawl.matrix.settings import require_range
 from metatrawl.tables import read_table
@@ -16,8 +17,8 @@ class StrainSettings:
     """The least popANI, in percent, of two samples with the same strain."""
     min_fraction: float = 0.5
     """The least share of the genome that both must cover for a verdict."""
-    mixed_sites_per_mb: float = 100.0
-    """A sample is mixed if more positions than this have several alleles."""
+    mixed_sites_per_mb: float = 1000.0
+    """A sample is mixed if more positions than this have a fifth of their reads on lesser alleles."""
     subject_column: str = "subject"
     group_column: str = "group"
     genome_thresholds: dict[str, float] = field(default_factory=dict)
@@ -33,10 +34,33 @@ class StrainSettings:
         return self.genome_thresholds.get(genome, self.threshold)
 
 
+@dataclass(frozen=True)
+class TreeSettings:
+    """Under upstream's names. A pair is null if it has too few common positions for a distance."""
+
+    linkage_method: Literal["single", "complete", "average", "weighted"] = "average"
+    min_comp_len: int | None = None
+    impute_ani: float | None = None
+    max_null_fraction: float | None = None
+    max_null_samples: int | None = None
+
+    def __post_init__(self) -> None:
+        require_range("min_comp_len", self.min_comp_len, 0)
+        require_range("impute_ani", self.impute_ani, 0, 100)
+        require_range("max_null_fraction", self.max_null_fraction, 0, 1)
+        require_range("max_null_samples", self.max_null_samples, 0)
+
+    def most_nulls(self, pairs: int) -> float | None:
+        """Of the pairs of a sample that stays in the tree."""
+        if self.max_null_samples is None and self.max_null_fraction is not None:
+            return round(self.max_null_fraction * pairs, 6)
+        return self.max_null_samples
+
+
 def read_thresholds(path: Path) -> dict[str, float]:
     """A table of genome and threshold, as `strains calibrate` writes it. An empty cell leaves the default."""
     rows, thresholds = read_table(path, ["genome"], ["threshold"]), dict[str, float]()
-    for row in filter(lambda row: row["threshold"], rows):
+    for row in filter(lambda row: row["threshold"].lower() not in ("", "na", "nan"), rows):
         try:
             threshold = float(row["threshold"].replace(",", ".").removesuffix("%"))
         except ValueError:

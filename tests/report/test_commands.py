@@ -84,11 +84,10 @@ def test_upstreams_command_flags_and_config(metatrawl, study, tmp_path):
     command += ["--clonal-cluster-threshold", 99.5, "--strain-cluster-threshold", 90]
     first = metatrawl(*command)
     assert first.stdout == "genome-views-sync genomes=8 ready=8 generated=8 up_to_date=0 skipped=0 failed=0\n"
-    assert "without_effect=min_comp_len,impute_ani" in first.stderr
     genome, about = stored(tmp_path, "genome-1"), stored(tmp_path, "study")
     assert [max(filter(None, genome["members"][f"cluster_{n}"])) for n in (0, 1)] == [3, 1]
     assert len(genome["edges"]["a"]) <= sum(map(bool, genome["members"]["partners"])) < about["genomes"]["same"][1]
-    assert "single linkage" in about["methods"]
+    assert "single linkage, from pairs with at least 5000 common positions, with 95" in about["methods"]
     assert "genomes=1 ready=1 generated=0 up_to_date=1" in metatrawl(*command, "--genome", "species_a").stdout
     assert "no current comparison of the genome x" in metatrawl(*command, "--genome", "x", code=1).stderr
     assert "generated=8" in metatrawl(*command, "--force").stdout
@@ -97,14 +96,15 @@ def test_upstreams_command_flags_and_config(metatrawl, study, tmp_path):
 def test_the_server_gives_out_only_the_report(metatrawl, cohort):
     command = ["view", "genomes", "--view-dir", cohort.folder, "--port", "0", "--no-open"]
     assert "holds no report" in metatrawl(*command, code=1).stderr
-    report = write_report(cohort.db, cohort.folder)
+    report = write_report(cohort.db, cohort.folder, settings=ReportSettings(StrainSettings(min_fraction=0.25)))
     (cohort.folder / "mine.js").write_text("mine")
     delete_runs(cohort.project, ["c"])
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen([sys.executable, "-m", "metatrawl", *command], **output) as server:
         try:
-            assert "the project has changed" in server.stdout.readline()
-            url = server.stdout.readline().split("url=")[1].split()[0]
+            url = next(line for line in server.stdout if "url=" in line).split("url=")[1].split()[0]
+            study = stored(cohort.folder, "study")
+            assert study["samples"]["name"] == ["../b", "a"] and "at least 25% of" in study["methods"]
             assert url.startswith("http://127.0.0.1:")
             with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
                 own = ReportFolder(cohort.folder).made().files
@@ -113,5 +113,9 @@ def test_the_server_gives_out_only_the_report(metatrawl, cohort):
                 for path in ("project.duckdb", "mine.js", f"{own}/", f"{own}/%2e%2e/mine.js", f"{own}/none.js"):
                     assert client.get(path).status_code == 404
                 assert client.get("/", headers={"Host": "example.invalid"}).status_code == 403
+                delete_runs(cohort.project, ["a"])
+                assert own not in client.get("/").text and stored(cohort.folder, "study")["samples"]["name"] == ["../b"]
+                (cohort.folder / "c").rename(cohort.folder / "moved")
+                assert (refused := client.get("/")).status_code == 503 and "does not exist" in refused.text
         finally:
             server.terminate()

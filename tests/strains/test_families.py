@@ -1,9 +1,12 @@
 """Whole simulated studies and real reads: all that was planted is found, and nothing else."""
 
 import csv
+import gzip
 import subprocess
 import sys
+from itertools import product
 
+import duckdb
 import families
 import polars as pl
 import pytest
@@ -91,6 +94,31 @@ def test_no_false_same_in_a_cohort_with_mixtures(tmp_path, shared, metatrawl):
     assert ("same", False) not in outcomes
     assert ("insufficient", False) in outcomes, "popANI alone would have been wrong"
     assert outcomes.count(("same", True)) > 5 * outcomes.count(("insufficient", True))
+
+
+def test_two_halves_of_a_real_library_have_one_strain(tmp_path, shared, metatrawl):
+    """Real reads give a strain several alleles at about one position in a thousand."""
+    data, db, sheet = shared / "data/hmp", ("--db", tmp_path / "p.duckdb"), "sample_id,read_1,read_2\n"
+    for library, half in product(("0041", "0075"), (0, 1)):
+        for mate in (1, 2):
+            lines = gzip.decompress((data / f"hmp{library}_{mate}.fastq.gz").read_bytes()).splitlines(keepends=True)
+            kept = (line for number, line in enumerate(lines) if number // 4 % 2 == half)
+            (tmp_path / f"{library}{half}_{mate}.fq").write_bytes(b"".join(kept))
+        sheet += f"{library}{half},{library}{half}_1.fq,{library}{half}_2.fq\n"
+    (tmp_path / "reads.csv").write_text(sheet)
+    metatrawl("samples", "add-reads", *db, "--input-file", tmp_path / "reads.csv")
+    metatrawl(
+        "sync-profile", *db, "--reference-genome", data / "reference.fa", "--reference-stb", data / "reference.stb"
+    )
+    metatrawl("matrix", "sync-build", *db, "--matrix-dir", tmp_path / "m")
+    metatrawl("matrix", "sync-compare", *db, "--compare-dir", tmp_path / "c", "--ani-method", "conani")
+    for has_consensus in (True, False):
+        with duckdb.connect(next(tmp_path.glob("c/*.duckdb"))) as connection:
+            connection.execute("UPDATE samples SET has_consensus = ?", [has_consensus])
+        strains = open_strains(db[1])
+        assert strains.pairs()["verdict"].to_list() == ["same", *["different"] * 4, "same"]
+        assert strains.pairs()["conani"].count() == 6 * has_consensus
+        assert strains.clusters().select("strain", "mixed").rows() == [(1, True)] * 2 + [(2, False)] * 2
 
 
 def test_one_infant_keeps_its_strain(tmp_path, shared, metatrawl):

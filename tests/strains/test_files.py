@@ -18,6 +18,7 @@ from metatrawl import StrainSettings, open_strains
 from metatrawl.errors import InputError
 from metatrawl.flows.chain import sync_all
 from metatrawl.project.runs import delete_runs
+from metatrawl.strains.formats import write_table
 from metatrawl.strains.outputs import Outputs
 
 GRAPHML = "{http://graphml.graphdrawing.org/xmlns}"
@@ -54,6 +55,12 @@ def test_no_cell_of_a_csv_file_is_a_formula(out):
     cells = {cell for path in out.rglob("*.csv") for row in read_csv(path) for cell in row}
     assert not any(cell.startswith(("=", "+", "@")) for cell in cells)
     assert cells >= {"'=1+1", *AWKWARD_NAMES[1:]} and '"007"' in (out / "pairs.csv").read_text()
+
+
+def test_one_apostrophe_less_gives_every_name_back(tmp_path):
+    names = pl.DataFrame({"name": ["=1+1", "'=1+1", "'t", "-5", "-a", "007", "a,b", "NA"]})
+    write_table(tmp_path / "t.csv", "csv", [names], names["name"])
+    assert pl.read_csv(tmp_path / "t.csv", infer_schema=False).select(pl.all().str.strip_prefix("'")).equals(names)
 
 
 def newick_distances(text):
@@ -139,7 +146,7 @@ def test_what_has_changed_gets_no_verdict(cohort):
     assert state(cohort) == ([], [("g", None), ("h/..", None)])
 
 
-def test_unfinished_and_foreign_comparisons_are_left_out(cohort):
+def test_unfinished_and_foreign_comparisons_are_left_out(cohort, metatrawl):
     with duckdb.connect(cohort.folder / "c/g.duckdb") as connection:
         connection.execute("DELETE FROM pairs WHERE slot_2 = 3 AND slot_1 > 0")
         connection.execute("UPDATE samples SET compared_below = 1 WHERE slot = 3")
@@ -150,6 +157,10 @@ def test_unfinished_and_foreign_comparisons_are_left_out(cohort):
     shutil.copy(cohort.folder / "c/g.duckdb", cohort.folder / "c/g copy.duckdb")
     with pytest.raises(InputError, match="both comparisons of g"):
         open_strains(cohort.db)
+    for ours in cohort.folder.glob("c/g*.duckdb"):
+        ours.unlink()
+    refusal = metatrawl("strains", "call", "--db", cohort.db, "--output-dir", cohort.folder / "out", code=1)
+    assert "with a new --compare-dir" in refusal.stderr.splitlines()[-1]
 
 
 def test_the_share_compared_is_of_the_whole_genome_not_of_what_imports_have_shown(cohort):

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.sparse.csgraph import connected_components
 
+from metatrawl.matrix.rows import Row, allele_bytes
 from metatrawl.project.metadata import STANDARD
 from metatrawl.strains.calibration import calibrate
 from metatrawl.strains.checks import find_problems
@@ -17,18 +18,25 @@ from metatrawl.strains.genome import GenomeStrains
 from metatrawl.strains.mixtures import Alleles
 from metatrawl.strains.people import People
 from metatrawl.strains.permutation import compare_groups
-from metatrawl.strains.settings import StrainSettings
+from metatrawl.strains.settings import StrainSettings, TreeSettings
 from metatrawl.strains.sharing import Tally
+from metatrawl.strains.sites import VariedSites
 from metatrawl.strains.verdicts import DIFFERENT, SAME, PairCounts, count_interval
 
 MB = 1_000_000
 
 
-def called(differences, positions=MB, length=MB, polymorphic=0, consensus=-1, genome="g", **settings):
+def called(differences, positions=MB, length=MB, polymorphic=0, consensus=-1, sites=None, genome="g", **settings):
+    """`sites` has each sample's bytes of alleles by position. By default no two samples vary at one position."""
+
+    def read_sites(samples):
+        chosen = (sites[sample] if sites else {sample: 0x13} for sample in samples)
+        return [VariedSites(np.array([*each], np.uint32), np.array([*each.values()], np.uint8)) for each in chosen]
+
     size = len(differences)
     arrays = [np.broadcast_to(a, (size, size)) * (1 - np.eye(size)) for a in (positions, differences, consensus)]
     counts = PairCounts(genome, length, 5, [f"s{i:02}" for i in range(size)], *(a.astype(np.int32) for a in arrays))
-    alleles = Alleles(*(np.broadcast_to(sites, size) for sites in (length, polymorphic, polymorphic)))
+    alleles = Alleles(*(np.broadcast_to(sites, size) for sites in (length, polymorphic, polymorphic)), read_sites)
     return GenomeStrains.call(counts, alleles, StrainSettings(**settings))
 
 
@@ -78,11 +86,39 @@ def test_a_mixture_chains_nothing(apart, common):
 
 
 def test_two_mixtures_need_more_than_popani():
-    def verdict(size, consensus, polymorphic):
-        return called(np.zeros((size, size)), consensus=consensus, polymorphic=polymorphic).verdicts[0, 1]
+    def verdict(size, consensus, polymorphic, *sites):
+        return called(np.zeros((size, size)), consensus=consensus, polymorphic=polymorphic, sites=sites).verdicts[0, 1]
 
     assert verdict(2, 400, 200) != SAME and verdict(2, -1, 200) != SAME
     assert verdict(2, 50, 200) == verdict(3, 400, [200, 200, 0]) == SAME
+    a_over_c, c_over_a = (dict.fromkeys(range(300), alleles) for alleles in (0x13, 0x23))
+    assert verdict(2, 400, 9000, a_over_c, c_over_a) == SAME != verdict(2, 401, 9000, a_over_c, c_over_a)
+    assert verdict(2, -1, 300, a_over_c, a_over_c) == SAME != verdict(2, -1, 9000, a_over_c, a_over_c)
+
+
+@given(st.integers(0, 2**32))
+def test_shared_sites_and_flips_are_as_sets_give_them(seed):
+    rng = np.random.default_rng(seed)
+    counts = [rng.integers(0, 3, (size, 4)) for size in rng.integers(0, 60, 2)]
+    one, other = (VariedSites.of(Row(None, np.arange(len(c), dtype=np.uint32), allele_bytes(c))) for c in counts)
+    shared = flips = 0
+    for a, b in zip(*counts, strict=False):
+        (seen_a, top_a), (seen_b, top_b) = map(_seen_and_top, (a, b))
+        shared += len(seen_a & seen_b) > 1
+        flips += bool(not top_a & top_b and top_a & seen_b and top_b & seen_a)
+    assert (one.shared(other.spread()), one.flips(other.spread())) == (shared, flips)
+
+
+def _seen_and_top(counts):
+    return set(np.flatnonzero(counts)), set(np.flatnonzero(counts == max(*counts, 1)))
+
+
+@pytest.mark.parametrize(
+    ("polymorphic", "consensus", "mixed"), [(700, 5050, False), (700, 5350, True), (1500, 5050, True)]
+)
+def test_stray_alleles_make_no_mixture_but_those_of_another_strain_do(polymorphic, consensus, mixed):
+    strains = called([[0, 5000], [5000, 0]], polymorphic=[polymorphic, 0], consensus=consensus)
+    assert strains.mixed.tolist() == [mixed, False]
 
 
 @given(st.integers(0, 2**32), st.integers(1, 14))
@@ -97,6 +133,23 @@ def test_clusters_are_connected_hold_no_different_pair_and_nest(seed, size):
     for narrow, wide in (("strain", "cluster_99.93"), ("cluster_99.93", "cluster_99.8")):
         assert len(set(zip(labels[narrow], labels[wide], strict=True))) == len(set(labels[narrow]))
     assert sorted(strains.tree.order) == list(range(size))
+
+
+@pytest.mark.parametrize(
+    ("settings", "leaves", "top"),
+    [
+        ({}, [0, 1, 2], 0.001),
+        ({"impute_ani": 90, "linkage_method": "complete"}, [0, 1, 2], 0.1),
+        ({"min_comp_len": 100, "linkage_method": "complete"}, [0, 1, 2, 3], 0.01),
+        ({"max_null_fraction": 1 / 3}, [0], None),
+        ({"max_null_fraction": 0, "max_null_samples": 2}, [0, 1, 2], 0.001),
+    ],
+)
+def test_upstreams_settings_shape_the_tree(settings, leaves, top):
+    positions = np.array([[0, MB, MB, 500], [MB, 0, 0, 0], [MB, 0, 0, 0], [500, 0, 0, 0]])
+    tree = called(np.where(positions == 500, 5, positions // 1000), positions).tree_by(TreeSettings(**settings))
+    assert tree.leaves.tolist() == leaves and sorted(tree.order) == [0, 1, 2, 3]
+    assert tree.linkage[-1:, 2].tolist() == ([pytest.approx(top)] if top else [])
 
 
 def test_calibration_is_not_drawn_off_by_a_replaced_strain_or_by_close_strangers():

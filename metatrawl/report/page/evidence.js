@@ -19,8 +19,11 @@ const ruleOf = (genome) =>
 function reasonFor(pair, genome) {
   if (!pair.positions) return "No position is covered in both samples, so nothing can be said.";
   const found = `${counted(pair.differences, "difference")} in ${counted(pair.positions, "position")}, which are ${Math.floor((1000 * pair.positions) / genome.length) / 10}% of the genome.`;
-  const open =
-    pair.verdict === "insufficient" ? " That does not settle whether the strains are the same or different." : "";
+  const unsettled = pair.verdict === "insufficient";
+  const meetsRule = pair.popani >= genome.threshold && pair.positions >= genome.min_fraction * genome.length;
+  if (unsettled && meetsRule)
+    return `${found} But both samples have many positions with several alleles, which can hide the differences between strains, and nothing else shows that they have one in common.`;
+  const open = unsettled ? " That does not settle whether the strains are the same or different." : "";
   return `${found}${open} The same strain needs ${ruleOf(genome)}.`;
 }
 
