@@ -23,6 +23,7 @@ from metatrawl.store.counts import GenomeCounts
 
 FORMAT_VERSION = 1
 _VERSION_KEY = b"metatrawl_store_version"
+_GENOMES_CHECKED_AT_ONCE = 25
 
 
 @dataclass(frozen=True)
@@ -104,8 +105,10 @@ class Store:
     def check_profile(self, profile_file: str, reference_ids: Sequence[str], digests: Sequence[str]) -> None:
         """Check all genomes of a sample, given in the order of their slots, without decoding them."""
         with _opened(self.folder / profile_file) as file:
-            for slot, (reference_id, digest) in enumerate(zip(reference_ids, digests, strict=True)):
-                _check(_digest(reference_id, _blobs(_row(file, slot))) == digest)
+            batches = file.iter_batches(_GENOMES_CHECKED_AT_ONCE, use_threads=False)
+            rows = (row for batch in batches for row in batch.select(codec.COUNTS).to_pylist())
+            for reference_id, digest, blobs in zip(reference_ids, digests, rows, strict=True):
+                _check(_digest(reference_id, blobs) == digest)
 
     def path(self, kind: str, content_id: str) -> Path:
         return self.folder / kind / content_id[:2] / f"{content_id}.parquet"
@@ -175,7 +178,7 @@ def _opened(path: Path, keep_footer: bool = False) -> Iterator[pq.ParquetFile]:
     """Whatever goes wrong in the block is damage to this file."""
     try:
         footer = _read_footer(path, path.stat().st_mtime_ns) if keep_footer else None
-        with pq.ParquetFile(path, metadata=footer, page_checksum_verification=True) as file:
+        with pq.ParquetFile(path, metadata=footer, pre_buffer=False, page_checksum_verification=True) as file:
             require_version(path, (file.schema_arrow.metadata or {})[_VERSION_KEY].decode(), FORMAT_VERSION)
             yield file
     except FileNotFoundError as error:
