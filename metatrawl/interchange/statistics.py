@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from metatrawl.errors import InputError
@@ -15,10 +16,15 @@ from metatrawl.genomes.names import genome_name
 from metatrawl.project.catalog import Connection
 from metatrawl.tables import read_table
 
-Columns = dict[str, list[Any]]
+Columns = Mapping[str, "list[Any] | pa.ChunkedArray"]
 
 NO_GENOME = "NA"
 _MISSING = {"", "na", "n/a", "null", "none"}
+_ALIKE = {
+    pa.string(): (pa.null(), pa.string(), pa.large_string()),
+    pa.float64(): (pa.null(), pa.float64(), pa.float32()),
+    pa.int64(): (pa.null(), pa.int64(), pa.int32(), pa.uint32()),
+}
 _SYLPH_ALIASES = {
     "genome": ["Genome_file", "accession"],
     "abundance": ["relative_abundance", "Taxonomic_abundance"],
@@ -49,21 +55,29 @@ def read_statistics(path: Path, schema: pa.Schema, key: str) -> pa.Table:
 def typed_statistics(columns: Columns, schema: pa.Schema) -> pa.Table:
     """Columns that are absent, and numbers that are not finite, are null: an infinite BER would pass every filter."""
     height = len(next(iter(columns.values())))
-    arrays: list[list[Any]] = []
-    for field in schema:
-        values = columns.get(field.name, [None] * height)
-        if field.type == pa.string():
-            absent = NO_GENOME if field.name in ("genome", "gene") else None
-            arrays.append([absent if value in (None, "") else str(value) for value in values])
-        else:
-            arrays.append([_number(field.name, value, whole=pa.types.is_integer(field.type)) for value in values])
-    return pa.table(arrays, schema=schema)
+    return pa.table([_typed(field, columns.get(field.name, pa.nulls(height))) for field in schema], schema=schema)
+
+
+def _typed(field: pa.Field, values: Any) -> Any:
+    """A sample may have a million genes, so a column that has its type already is not taken cell by cell."""
+    absent = NO_GENOME if field.name in ("genome", "gene") else None
+    if not isinstance(values, list) and values.type in _ALIKE.get(field.type, ()):
+        values = values.cast(field.type)
+        usable = pc.not_equal(values, "") if field.type == pa.string() else pc.is_finite(values)
+        return pc.if_else(usable.fill_null(False), values, pa.scalar(absent, field.type))
+    if field.type == pa.string():
+        return [absent if value in (None, "") else str(value) for value in _cells(values)]
+    return [_number(field.name, value, whole=pa.types.is_integer(field.type)) for value in _cells(values)]
+
+
+def _cells(values: Any) -> list[Any]:
+    return values if isinstance(values, list) else values.to_pylist()
 
 
 def read_abundances(path: Path, schema: pa.Schema, genomes: Collection[str]) -> pa.Table:
     columns = _read_columns(path, ["genome", "abundance"], [], _SYLPH_ALIASES)
     try:
-        return abundance_table(zip(columns["genome"], columns["abundance"], strict=True), schema, genomes)
+        return abundance_table(zip(*map(_cells, columns.values()), strict=True), schema, genomes)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
@@ -113,7 +127,9 @@ def _read_columns(
         return {name: [row[name] for row in rows] for name in (*required, *optional)}
     try:
         with pq.ParquetFile(path) as parquet:
-            stored = parquet.read(use_threads=False).to_pydict()
+            table = parquet.read(use_threads=False)
+            table.validate(full=True)
+        stored = dict(zip(table.column_names, table.columns, strict=True))
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} is cut short or damaged: {error}") from error
     columns = {}
