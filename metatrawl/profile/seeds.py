@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metatrawl.jit import helper, kernel, popcount, signed, trailing_zeros
+from metatrawl.parallel import ordered_map
 from metatrawl.reads.batch import Bytes, Integers
 from metatrawl.simd import WIDTH, eight_equal_to, equal_to, first_bits, prefetch, without_lowest_bit
 
@@ -28,14 +29,13 @@ _STRETCH = 2048
 _INDEXED_AT_ONCE = 1 << 20
 
 
-def build_table(bases: Bytes) -> Table:
+def build_table(bases: Bytes, threads: int = 1) -> Table:
     parts = [bases[at : at + _INDEXED_AT_ONCE + SEED_LENGTH - 1] for at in range(0, len(bases), _INDEXED_AT_ONCE)]
-    # Counted first, since low-complexity sequence has more than its share of seeds.
-    lines = sum(len(find_seeds(part)[0]) for part in parts) // (SLOTS // 2) + 1
+    # Counted first, since low-complexity sequence has more than its share. Keeping them would take 3 bytes a base.
+    lines = sum(ordered_map(lambda part: len(find_seeds(part)[0]), parts, threads)) // (SLOTS // 2) + 1
     memory = np.zeros((lines + 1) * LINE, np.uint32)
     table = memory[-memory.ctypes.data % 64 // 4 :][: lines * LINE]
-    for number, part in enumerate(parts):
-        cells, hashes = find_seeds(part)
+    for number, (cells, hashes) in enumerate(ordered_map(find_seeds, parts, min(threads, 2), depth=1)):
         _insert(table, cells + number * _INDEXED_AT_ONCE, hashes)
     return table
 

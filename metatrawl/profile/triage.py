@@ -31,7 +31,7 @@ class Triage:
     def __init__(self, target: Target, folder: Path, threads: int) -> None:
         self.target = target
         self._minimap2 = Minimap2(target, folder, threads)
-        self._table = build_table(target.axis.bases)
+        self._table = build_table(target.axis.bases, threads)
 
     def align(self, reads: Reads, min_identity: float) -> Iterator[Alignments]:
         clear, doubtful = triage(reads, self.target.axis, self._table, min_identity)
