@@ -3,12 +3,14 @@
 import argparse
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
 import threading
 import time
 from dataclasses import dataclass
+from itertools import count, takewhile
 from pathlib import Path
 
 import psutil
@@ -34,9 +36,10 @@ def measure(command, cwd=None, env=None):
 
     def watch(process):
         nonlocal peak
-        while not finished.wait(0.1):
+        for tick in takewhile(lambda _: not finished.wait(0.01), count(1)):
             try:
-                peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children(recursive=True))))
+                children = () if tick % 10 else process.children(recursive=True)  # which are slow to find
+                peak = max(peak, sum(p.memory_info().rss for p in (process, *children)))
             except psutil.Error:
                 continue
 
@@ -79,10 +82,16 @@ class Bench:
 
     def workload(self, script, *arguments):
         """The output folder of a simulator, such as workload("make_cohort.py", "bundles", "--samples", 200)."""
-        folder = self.work / "-".join([Path(script).stem, *(str(argument).lstrip("-") for argument in arguments)])
-        if not (folder / "done").exists():
-            command = [sys.executable, "-B", self.args.shared / "workloads" / script, *map(str, arguments), folder]
-            subprocess.run(command, check=True)
+        name = "-".join([Path(script).stem, *(str(argument).lstrip("-") for argument in arguments)])
+        command = [sys.executable, "-B", self.args.shared / "workloads" / script, *map(str, arguments)]
+        return self.kept(name, lambda folder: subprocess.run([*command, folder], check=True))
+
+    def kept(self, name, make):
+        """A folder of `work` that `make` fills, unless an earlier run has."""
+        if not ((folder := self.work / name) / "done").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            make(folder)
             (folder / "done").touch()
         return folder
 
