@@ -21,6 +21,7 @@ from prefect.workers.base import BaseJobConfiguration, BaseWorker, BaseWorkerRes
 from pydantic import Field
 
 from metatrawl.config import SlurmSettings
+from metatrawl.files import user_path
 from metatrawl.tasks.batch import Batch
 from metatrawl.tasks.scheduler import LOG, Cause, Request
 from metatrawl.tasks.slurm import Slurm
@@ -49,7 +50,7 @@ class SlurmJobConfiguration(BaseJobConfiguration):
         extra = {key: value if isinstance(value, bool) else str(value) for key, value in self.extra.items()}
         asked = SlurmSettings(self.time, self.memory_gb, extra, self.partition, self.account)
         env = os.environ | {name: value for name, value in self.env.items() if value is not None}
-        command, folder = shlex.split(self.command or ""), Path(self.working_dir or "").expanduser().absolute()
+        command, folder = shlex.split(self.command or ""), user_path(self.working_dir or "").absolute()
         return Request(command, self.name or "", env, self.cpus, asked.memory_gb, asked.minutes, asked.options, folder)
 
 

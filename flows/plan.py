@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from metatrawl.config import SAMPLE_STAGES, ProfileSettings, WorkflowConfig, load_config, overridden
 from metatrawl.errors import InputError
-from metatrawl.files import checksum_of_ends
+from metatrawl.files import checksum_of_ends, user_path
 from metatrawl.flows.scratch import sweep_scratch
 from metatrawl.genomes.cache import DEFAULT_FOLDER
 from metatrawl.log import event
@@ -192,7 +192,7 @@ def reference_id(genomes: Iterable[tuple[str, str, str | None]], decoy_id: str |
 def _asked(project: Project, given: Paths, config: WorkflowConfig, known: Mapping[str, Any]) -> dict[str, Any]:
     """What this command says, as the project remembers it."""
     config.stages.require_clients(SAMPLE_STAGES)
-    paths = {name: Path(path).expanduser() for name, path in vars(given).items() if path is not None}
+    paths = {name: user_path(path) for name, path in vars(given).items() if path is not None}
     sources = [name for name in _GENOME_SOURCES if name in paths]
     for name in sources:
         kind, exists = ("folder", Path.is_dir) if name == "accessions_dir" else ("file", Path.is_file)

@@ -105,6 +105,11 @@ def locked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[N
         os.close(descriptor)
 
 
+def user_path(path: str | Path) -> Path:
+    """With ~ expanded. As in a shell, ~name of no user is a plain name, where pathlib would raise."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def file_name(name: str) -> str:
     """A sample's or genome's name as one visible path component. `urllib.parse.unquote` reverses it."""
     quoted = quote(name, safe="")

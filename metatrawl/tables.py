@@ -12,6 +12,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from metatrawl.errors import InputError
+from metatrawl.files import user_path
 from metatrawl.limits import MAX_TABLE_BYTES
 
 SEPARATORS = ",\t;|"
@@ -30,6 +31,9 @@ _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.,]*(e[+-]?\d+)?%?\Z)", re.IGNORECASE
 
 class NoHeaderError(InputError):
     """No line has the required headings."""
+
+    text = ""
+    """What the file holds, since a pipe cannot be read again."""
 
 
 @dataclass(frozen=True)
@@ -53,8 +57,8 @@ class Row:
         """The existing file that a cell names, beside the table or in the working folder; None for an empty cell."""
         if not self[column]:
             return None
-        # Unlike pathlib's, these functions take an unknown ~user or an overlong name for a file that is not there.
-        named = Path(os.path.expanduser(self[column]))  # noqa: PTH111
+        named = user_path(self[column])
+        # Unlike Path.is_file, this does not raise for an overlong name.
         places = filter(os.path.isfile, (self.source.parent / named, named))
         found = {path.resolve(): path.absolute() for path in places}
         if not found:
@@ -179,7 +183,9 @@ def _find_table(path: Path, required: Mapping[str, list[str]]) -> tuple[str, _He
     sheets = _read_sheets(path)
     headers = {name: header for name, text in sheets.items() if (header := _find_header(path, text, required))}
     if not headers:
-        raise NoHeaderError(f"{path} has no header line with the columns {', '.join(required)}")
+        error = NoHeaderError(f"{path} has no header line with the columns {', '.join(required)}")
+        error.text = next(iter(sheets.values()))
+        raise error
     if len(headers) > 1:
         raise InputError(f"{path} has such a table on several sheets ({', '.join(headers)}); save each on its own")
     ((name, header),) = headers.items()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from metatrawl.dates import read_dates
 from metatrawl.errors import InputError
+from metatrawl.files import user_path
 from metatrawl.project.catalog import Connection, Project
 from metatrawl.tables import NO_VALUE, Row, heading_key, read_table
 
@@ -55,7 +56,7 @@ class Added:
 
 def add_metadata(db: str | Path, table: str | Path, id_column: str | None = None, *, replace: bool = False) -> Added:
     """Set the table's cells, and clear those that it leaves empty. `replace` first forgets all earlier tables."""
-    project, path = Project.open(Path(db).expanduser()), Path(table).expanduser()
+    project, path = Project.open(user_path(db)), user_path(table)
     id_column, aliases = (id_column, ()) if id_column else ("sample_id", _IDS)
     rows = read_table(path, [id_column], aliases={id_column: aliases})
     headings = list(dict.fromkeys(heading for row in rows for heading in row.cells if heading != id_column))

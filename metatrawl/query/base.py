@@ -8,7 +8,7 @@ from typing import Literal
 
 import polars as pl
 
-from metatrawl.files import published
+from metatrawl.files import published, user_path
 
 Compression = Literal["zstd", "snappy", "gzip", "brotli", "lz4", "uncompressed"]
 
@@ -65,7 +65,7 @@ class Query:
         self, output_file: str | Path, *, compression: Compression = "zstd", overwrite: bool = False
     ) -> Path:
         """Write the rows batch by batch, and return the file's full path. The file appears only when whole."""
-        path = Path(output_file).expanduser().resolve()
+        path = user_path(output_file).resolve()
         if path.exists() and not overwrite:
             raise FileExistsError(f"{path} exists; pass overwrite=True to replace it")
         with published(path) as partial:

@@ -16,7 +16,7 @@ from metatrawl.compare.schema import gene_results_query, named_pairs_query, resu
 from metatrawl.compare.sites import ALLELE_SETS, Sites, open_sites
 from metatrawl.compare.tiles import Member, pending_tiles
 from metatrawl.errors import DamagedFileError, InputError
-from metatrawl.files import file_name
+from metatrawl.files import file_name, user_path
 from metatrawl.genomes.names import Organism
 from metatrawl.matrix.registry import stamp
 from metatrawl.matrix.selection import Roster
@@ -59,12 +59,12 @@ _SNVS = _schema(("genome sample_id chrom", pl.String), ("pos", pl.Int64), ("ref_
 
 def open_comparison(path: str | Path, matrix_dir: str | Path | None = None) -> "Comparison":
     """Open one genome's comparison, or a folder of them. Give `matrix_dir` if the matrices have moved apart from it."""
-    resolved = Path(path).expanduser().resolve()
+    resolved = user_path(path).resolve()
     if not resolved.exists():
         raise InputError(f"{path} does not exist. Make comparisons with: metatrawl matrix sync-compare")
     if resolved.is_file():
         read_state(resolved)
-    return Comparison(resolved, None if matrix_dir is None else Path(matrix_dir).expanduser().resolve())
+    return Comparison(resolved, None if matrix_dir is None else user_path(matrix_dir).resolve())
 
 
 @dataclass(frozen=True)

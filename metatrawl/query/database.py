@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from metatrawl.files import user_path
 from metatrawl.project.catalog import Project, remembered
 from metatrawl.project.metadata import read_metadata
 from metatrawl.query import listings
@@ -18,7 +19,7 @@ from metatrawl.query.statistics import gene_statistics_query, statistics_query
 
 def open_database(path: str | Path) -> "MetaTrawlDatabase":
     """Open a project for reading. Nothing stays open, so there is nothing to close."""
-    return MetaTrawlDatabase(Project.open(Path(path).expanduser()))
+    return MetaTrawlDatabase(Project.open(user_path(path)))
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from metatrawl import __version__
+from metatrawl.files import user_path
 from metatrawl.log import step
 from metatrawl.matrix.registry import digest, stamp
 from metatrawl.project.catalog import Project, remembered
@@ -44,9 +45,9 @@ def write_report(
 
     By default the folder is `report`, beside the database, and the comparisons are those of the last sync.
     """
-    project, settings = Project.open(Path(db).expanduser()), settings or ReportSettings()
-    folder = ReportFolder(Path(output_dir).expanduser() if output_dir else project.locate("report"))
-    compares = Path(compare_dir).expanduser().resolve() if compare_dir else _last_compare_dir(project)
+    project, settings = Project.open(user_path(db)), settings or ReportSettings()
+    folder = ReportFolder(user_path(output_dir) if output_dir else project.locate("report"))
+    compares = user_path(compare_dir).resolve() if compare_dir else _last_compare_dir(project)
     with folder.held():
         # Taken before anything is read, so that a change made meanwhile outdates this report.
         sources = {"db": str(project.path), "compare_dir": compares and str(compares)}

@@ -10,6 +10,7 @@ import polars as pl
 
 from metatrawl import __version__
 from metatrawl.errors import InputError
+from metatrawl.files import user_path
 from metatrawl.log import event
 from metatrawl.matrix.registry import digest, find_folder
 from metatrawl.project.catalog import Project
@@ -31,8 +32,8 @@ def open_strains(
     db: str | Path, compare_dir: str | Path | None = None, settings: StrainSettings | None = None
 ) -> "Strains":
     """The project's strains as they are now. Without a folder, the comparisons are those of the last sync."""
-    project = Project.open(Path(db).expanduser())
-    folder = find_folder(project, "compare_dir", None if compare_dir is None else Path(compare_dir).expanduser())
+    project = Project.open(user_path(db))
+    folder = find_folder(project, "compare_dir", None if compare_dir is None else user_path(compare_dir))
     return Strains(project, folder.resolve(), settings or StrainSettings())
 
 
