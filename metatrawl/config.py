@@ -46,7 +46,7 @@ class ClusterSettings:
 
     def __post_init__(self) -> None:
         _at_least(0.001, self, "memory_gb")
-        if self.time and not (re.fullmatch(r"(\d+-)?\d+(:\d+){0,2}", self.time) and self.minutes):
+        if self.time and not (re.fullmatch(r"(\d{1,9}-)?\d{1,9}(:\d{1,9}){0,2}", self.time) and self.minutes):
             raise InputError(f'time is "{self.time}", but must be like "90" (minutes), "04:00:00" or "2-00:00:00"')
 
     @property

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from metatrawl.tables import SEPARATORS, NoHeaderError, Row, read_table, read_text
+from metatrawl.tables import SEPARATORS, NoHeaderError, Row, read_table
 
 _COMMENT = re.compile(r"(^|\s)#.*")
 
@@ -13,8 +13,8 @@ def read_list(path: Path, column: str, aliases: Sequence[str] = ()) -> list[Row]
     """Rows with the cell `column`. In a plain list, a "#" that is not within a name starts a comment."""
     try:
         return read_table(path, [column], aliases={column: aliases})
-    except NoHeaderError:
-        lines = [_COMMENT.sub("", line).strip(SEPARATORS + " ") for line in read_text(path).split("\n")]
+    except NoHeaderError as plain:
+        lines = [_COMMENT.sub("", line).strip(SEPARATORS + " ") for line in plain.text.split("\n")]
     rows = [Row(path, number, {column: line.strip("\"' ")}) for number, line in enumerate(lines, 1) if line]
     for row in rows:
         if set(row[column]) & set(SEPARATORS):

@@ -1,5 +1,6 @@
 """ENA's file reports: the runs under an accession, and their FASTQ files."""
 
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
@@ -13,6 +14,7 @@ from metatrawl.errors import InputError
 
 _REQUESTS_PER_SECOND = 40  # ENA allows 50
 _PARALLEL_REPORTS = 8
+_SIZE = re.compile(r"\d{1,18}")
 _LIBRARY_FIELDS = ("instrument_platform", "library_strategy", "library_source")
 _FIELDS = (
     *("run_accession", "experiment_accession", "sample_accession", "study_accession"),
@@ -51,7 +53,7 @@ def fastq_files(run: RunRecord, settings: ArchiveSettings) -> dict[str, RemoteFi
     Empty if ENA has none, cannot vouch for one, or has others, among which mates cannot be told from barcodes.
     """
     urls, md5s, sizes = (run.metadata.get(f"fastq_{field}", "").split(";") for field in ("ftp", "md5", "bytes"))
-    if not (len(urls) == len(md5s) == len(sizes) and all(md5s) and all(map(str.isdecimal, sizes))):
+    if not (len(urls) == len(md5s) == len(sizes) and all(md5s) and all(map(_SIZE.fullmatch, sizes))):
         return {}
     files = {}
     for url, md5, size in zip(urls, md5s, sizes, strict=True):

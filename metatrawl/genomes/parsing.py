@@ -46,8 +46,8 @@ def read_scaffolds(path: Path) -> Iterator[tuple[str, NDArray[np.uint8]]]:
     for header, letters in fasta_records(path):
         if not header or not letters:
             raise InputError(f"{path} has a record with no {f'sequence: {header}' if header else 'name'}")
-        if not (name := header.split()[0]).isprintable():
-            raise InputError(f"{path} has a scaffold with control characters in its name: {name[:80]!r}")
+        if not (name := header.split()[0]).isprintable() or name[0] in '"#':  # BED would take these for its own
+            raise InputError(f'{path}: the name {name[:80]!r} holds control characters, or starts with " or #')
         if foreign := letters.translate(None, _NUCLEOTIDES):
             raise InputError(f"{path} is not DNA: {name} holds {foreign[:1].decode('latin-1')!r}")
         yield name, encode_bases(letters)

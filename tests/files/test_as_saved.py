@@ -1,6 +1,8 @@
 """Each kind of table gives the same result however it was saved."""
 
 import gzip
+import os
+from pathlib import Path
 
 import openpyxl
 import pyarrow as pa
@@ -151,6 +153,14 @@ def test_a_hash_within_a_name_is_part_of_it(tmp_path):
     assert read_gene_ranges(tmp_path / "genes") == [("5235_7#1#2.3_1", "5235_7#1#2.3", 4, 9)]
 
 
+def test_a_list_from_a_pipe():
+    reading, writing = os.pipe()
+    with os.fdopen(reading):
+        os.write(writing, b"SRR1\nSRR2\n")
+        os.close(writing)
+        assert sheets.read_accession_list(Path(f"/dev/fd/{reading}")) == ["SRR1", "SRR2"]
+
+
 def test_a_workbook_that_is_formatted_to_its_last_cell(tmp_path):
     book = openpyxl.Workbook()
     book.active["A1"], book.active["A2"], book.active["XFD1048576"].number_format = "id", "A", "@"
@@ -168,8 +178,9 @@ def test_a_workbook_that_is_formatted_to_its_last_cell(tmp_path):
         (load_config, b'{"threads": 1, "threads": 2}', "threads is given twice"),
         (load_config, b'{"threads": 1, "Threads": 2}', "threads is given twice"),
         (load_config, b"[" * 100_000, "not valid JSON"),
+        (load_config, b'{"stages": {"sylph": {"slurm": {"time": "%s"}}}}' % (b"9" * 400), "must be like"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_what_cannot_be_read_for_sure_is_named(tmp_path, read, content, cause):
     (tmp_path / "file.json").write_bytes(content)

@@ -235,6 +235,7 @@ REPORT = b"run_accession\tfastq_ftp\tfastq_md5\tfastq_bytes\nSRR1\th/SRR1_1.fast
 @fuzz
 @given(damaged(REPORT))
 @example(REPORT.replace(b"a;b", b"a\r;b").replace(b"1;2", "1;²".encode()))
+@example(REPORT.replace(b"1;2", b"1;" + b"9" * 5000))
 def test_enas_report(body):
     with suppress(PassingError):
         for run in ena._parse_report(body):

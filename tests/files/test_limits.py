@@ -82,9 +82,10 @@ def test_names_in_a_reference(tmp_path):
     (tmp_path / "g.stb").write_text(f"a\t{'n' * 201}\n")
     with pytest.raises(InputError, match=r"g\.stb: .* too long"):
         read_genomes(fasta, tmp_path / "g.stb")
-    fasta.write_text(">a\0\nACGT\n")
-    with pytest.raises(InputError, match="control characters"):
-        read_genome("G", fasta)
+    for scaffold in ("a\0", "#a", '"a'):
+        fasta.write_text(f">{scaffold}\nACGT\n")
+        with pytest.raises(InputError, match="control characters, or starts with"):
+            read_genome("G", fasta)
 
 
 @pytest.mark.parametrize("path", ["why?/p.duckdb", "p?.duckdb"])

@@ -158,3 +158,8 @@ def test_bundles_and_zipstrain_matrices_carry_the_names(study):
     with h5py.File(folder / "z.h5") as file:
         assert sorted(file["samples/sample_name"].asstr()) == sorted(SAMPLES)
     run("verify", *db)
+
+
+def test_a_tilde_before_no_user_is_a_plain_name():
+    with pytest.raises(InputError, match="~no such user does not exist"):
+        open_database("~no such user")
