@@ -17,8 +17,9 @@ from metatrawl.genomes.reference import BASES, Genes
 from metatrawl.interchange.bundle import MANIFEST_COLUMNS, Bundle, provenance_beside
 from metatrawl.interchange.provenance import provenance_text
 from metatrawl.project.catalog import Project
-from metatrawl.project.profiles import ProfileFile, ReadTotals, SampleProfile, genome_profiles, parse_provenance
+from metatrawl.project.profiles import ReadTotals, SampleProfile, genome_profiles, parse_provenance
 from metatrawl.query.positions import WINDOW_CELLS, Positions, require_counts
+from metatrawl.store.records import ProfileFile
 from metatrawl.store.store import Store
 
 _TEXT = pa.dictionary(pa.uint32(), pa.string())

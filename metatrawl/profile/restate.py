@@ -6,8 +6,9 @@ from duckdb import DuckDBPyRelation
 
 from metatrawl.log import step
 from metatrawl.project.catalog import Connection, Project
-from metatrawl.project.profiles import ProfileFile, ReadTotals, commit_profiles, genome_profiles, parse_provenance
+from metatrawl.project.profiles import ReadTotals, commit_profiles, genome_profiles, parse_provenance
 from metatrawl.settings import ErrorModel
+from metatrawl.store.records import ProfileFile
 
 _SPACING = ("reads_mapped", "gap_mean", "gap_std", "fug")
 

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from metatrawl.profile.statistics import Statistics
 from metatrawl.profile.target import MappingReference
-from metatrawl.project.profiles import ProfileFile, Provenance, ReadTotals
+from metatrawl.project.profiles import Provenance, ReadTotals
 from metatrawl.reads.sources import AlignmentFile, ReadFiles
 from metatrawl.settings import Engine, ReadFilters
+from metatrawl.store.records import ProfileFile
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,10 @@ from metatrawl.profile import statistics
 from metatrawl.profile.specs import Counted, CountSpec, IndexSpec
 from metatrawl.profile.target import MAX_REFERENCE_BASES, MappingReference, StoredReference, Target
 from metatrawl.programs import RunProgram
-from metatrawl.project.profiles import Provenance, ReadTotals, SampleProfile, StoredGenome
+from metatrawl.project.profiles import Provenance, ReadTotals, SampleProfile
 from metatrawl.reads.sources import AlignmentFile, ReadFiles
 from metatrawl.settings import BAM_ENGINE, Engine, ErrorModel
+from metatrawl.store.records import StoredGenome
 from metatrawl.store.store import EncodedGenome, Store
 
 _INDEX_BYTES_PER_BASE: dict[Engine, float] = {"triage": 10, "minimap2": 7, "bowtie2": 3}

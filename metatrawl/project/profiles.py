@@ -12,6 +12,7 @@ from metatrawl import __version__
 from metatrawl.project.catalog import Connection, Project
 from metatrawl.project.register import NAMES
 from metatrawl.settings import ErrorModel
+from metatrawl.store.records import ProfileFile, StoredGenome
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -20,27 +21,6 @@ CountsKind = Literal["raw", "filtered", "alleles"]
 
 STORED_COLUMNS = "sample_id, genome, reference_id, genes_id, slot, digest, positions, max_depth"
 _STATISTICS = ("genome_stats", "gene_stats", "sylph_abundance")
-
-
-@dataclass(frozen=True, slots=True)
-class StoredGenome:
-    """Where one genome lies in a sample's file. `digest` changes whenever its counts or reference do."""
-
-    genome: str
-    reference_id: str
-    genes_id: str | None
-    slot: int
-    digest: str
-    positions: int
-    max_depth: int
-
-
-@dataclass(frozen=True)
-class ProfileFile:
-    """A sample's file, relative to the store. An empty sample has none."""
-
-    path: str | None
-    genomes: tuple[StoredGenome, ...]
 
 
 @dataclass(frozen=True)

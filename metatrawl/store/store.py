@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 from metatrawl.errors import DamagedFileError, require_version
 from metatrawl.files import published
 from metatrawl.genomes.reference import UNKNOWN, Genes, Genome, Reference
-from metatrawl.project.profiles import ProfileFile, StoredGenome
 from metatrawl.store import codec
 from metatrawl.store.counts import GenomeCounts
+from metatrawl.store.records import ProfileFile, StoredGenome
 
 FORMAT_VERSION = 1
 _VERSION_KEY = b"metatrawl_store_version"
