@@ -65,4 +65,4 @@ def _bytes(blob: bytes, size: int) -> NDArray[np.uint8]:
 
 def _nibbles(blob: bytes, count: int) -> NDArray[np.uint8]:
     packed = _bytes(blob, (count + 1) // 2)
-    return np.column_stack([packed & 15, packed >> 4]).ravel()[:count]
+    return np.stack([packed & 15, packed >> 4], axis=1, dtype=np.uint8).ravel()[:count]

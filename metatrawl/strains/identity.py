@@ -157,4 +157,5 @@ def _shares(people: People, coverage: pl.DataFrame) -> NDArray[np.float32]:
     genomes = known["genome"].rank("dense").to_numpy()
     shares = np.zeros((len(people.samples), genomes.max(initial=0) + 1), np.float32)
     shares[[people.rows[sample] for sample in known["sample_id"]], genomes] = known["coverage"].to_numpy()
-    return shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-9)
+    shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-9)
+    return shares
