@@ -75,8 +75,12 @@ _held = ExitStack()
 
 
 def hold_server():
-    """One Prefect server for all that this process runs; it ends with the process."""
+    """One Prefect server for all that this process runs."""
     _held.enter_context(prefect_server())
+
+
+def end_server():
+    _held.close()
 
 
 def follow(folder, environment, steps):

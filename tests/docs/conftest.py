@@ -45,6 +45,7 @@ def follow(archive):
     environment = archive.environment | {"SLURM_ARRAY_TASK_ID": "1", "METATRAWL_MYSQL_PASSWORD": PASSWORD}
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), manual.hold_server) as reader:
         yield lambda folder, steps: reader.submit(manual.follow, folder, environment, steps).result()
+        reader.submit(manual.end_server).result()
 
 
 @pytest.fixture(scope="package")
