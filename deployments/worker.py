@@ -10,6 +10,7 @@ import httpx
 
 from metatrawl.errors import ToolError
 from metatrawl.flows.ui import UNFINISHED, end_subflows
+from metatrawl.interrupts import exit_interrupted
 
 # isort: split
 from prefect import get_client
@@ -31,9 +32,15 @@ def work(pool: str, server: Popen) -> None:
 
 async def _until_stopped(pool: str, server: Popen) -> None:
     stop = asyncio.Event()
+
+    def on_signal() -> None:
+        if stop.is_set():
+            exit_interrupted()
+        stop.set()
+
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+            asyncio.get_running_loop().add_signal_handler(number, on_signal)
     worker = asyncio.create_task(ProcessWorker(pool, name="metatrawl-serve").start(printer=lambda *_: None))
     worker.add_done_callback(lambda _: stop.set())
     while not stop.is_set():

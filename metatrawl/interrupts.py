@@ -57,7 +57,7 @@ def stop_for(failure: Exception) -> None:
 
 @contextmanager
 def unhurried() -> Iterator[None]:
-    """For cleaning up that has to wait for others, such as a scheduler. Only a second signal cuts it short."""
+    """For a block that has to clean up, however long that takes. Only a second signal cuts it short."""
     _unhurried.add(token := object())
     try:
         yield
@@ -74,7 +74,8 @@ def abrupt() -> Iterator[None]:
     with _abrupt:
         if _received:
             raise KeyboardInterrupt
-        handlers = {number: set_handler(number, signal.SIG_DFL) for number in _handled}  # any thread may call this one
+        # Unlike `signal.signal`, any thread may call it.
+        handlers = {number: set_handler(number, signal.SIG_DFL) for number in _handled if not _unhurried}
         try:
             yield
         finally:
@@ -95,7 +96,9 @@ def _watch(signals: int) -> None:
     while (number := os.read(signals, 1)[0]) not in _SIGNALS:
         pass
     time.sleep(_GRACE_SECONDS)
-    while _unhurried:
-        time.sleep(0.1)
+    if _unhurried:
+        while _unhurried:
+            time.sleep(0.1)
+        time.sleep(_GRACE_SECONDS)
     _received.append(number)
     exit_interrupted()

@@ -91,8 +91,7 @@ class Cluster:
             self._closed = True
         for batch, folder in self._batches.values():
             try:
-                with unhurried():
-                    batch.cancel()
+                batch.cancel()
                 with locked(self._folder / "lock"):
                     shutil.rmtree(folder, ignore_errors=True)
             except MetaTrawlError as error:
@@ -124,6 +123,7 @@ class Cluster:
                     folder.mkdir(0o700)  # jobs load pickles from it
                     (folder / "lock").write_text(socket.gethostname())
                     self._locks.enter_context(locked(folder / "lock"))
+                self._locks.enter_context(unhurried())  # until its jobs are cancelled
                 self._batches[execution] = _batch_of(folder), folder
             return self._batches[execution]
 

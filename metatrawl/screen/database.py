@@ -1,6 +1,7 @@
 """Making a sylph database of the genomes in a cache."""
 
 import os
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,6 +13,7 @@ from metatrawl.files import published
 from metatrawl.genomes.cache import GenomeCache
 from metatrawl.genomes.names import sketch_name
 from metatrawl.genomes.parsing import fasta_records
+from metatrawl.interrupts import abrupt
 
 _FEWEST_KMERS = 50  # sylph ignores a genome with fewer
 
@@ -41,5 +43,15 @@ def build_database(
         return None
 
     with ThreadPoolExecutor(threads or os.cpu_count()) as pool, published(output) as partial:
-        pysylph.Database(filter(None, pool.map(sketch, genomes))).dump(str(partial))
+        _dump(pysylph.Database(filter(None, pool.map(sketch, genomes))), partial)
     return sorted(too_small)
+
+
+def _dump(database: pysylph.Database, path: Path) -> None:
+    try:
+        with abrupt():
+            database.dump(str(path))
+    except BaseException as error:  # a failed write is a Rust panic
+        if found := re.search(r"Os \{ code: (\d+)", str(error)):
+            raise OSError(int(found[1]), os.strerror(int(found[1])), str(path)) from None
+        raise

@@ -130,8 +130,9 @@ def results(folder):
 
 def leftovers(folder):
     """Lock files hold nothing, and stay."""
-    patterns = ("**/*.partial", "**/*.wal*", "**/*.part", "**/*.duckdb.new", "**/*.new/*", "scratch/*", "tmp/*")
+    patterns = ("**/*.partial", "**/*.wal*", "**/*.part", "**/*.duckdb.new", "scratch/*", "tmp/*")
     found = [path for pattern in patterns for path in folder.glob(pattern) if path.suffix != ".lock"]
+    found += [path for path in folder.glob("**/*.new/**/*") if path.is_file() and path.suffix != ".lock"]
     return found + sorted(folder.glob("report/report-files-*"))[1:]
 
 

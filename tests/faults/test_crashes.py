@@ -67,8 +67,14 @@ def test_ctrl_c(harness, study, recovers, name):
     step = study.steps[name]
     actions = ["stuck", "interrupt", "interrupt"] if LONG else [["stuck", "interrupt"][(NAMES.index(name) + SEED) % 2]]
     for action, at in zip(actions, moments(len(step.calls), len(actions), f"stop {name}"), strict=True):
-        assert "Stopped." in strike(harness, step, action, at).check(130).err
+        ended = strike(harness, step, action, at).check(130, -signal.SIGINT)  # the second, within an index's build
+        assert "Stopped." in ended.err or (ended.code, name) == (-signal.SIGINT, "sync-profile")
         recovers(step)
+
+
+def test_a_full_disk_under_a_sylph_database(harness, study):
+    step = replace(study.steps["sync-build"], line="cache build-sylph-db --cache-dir cache -c 10")
+    assert "No space left on device: 'cache/genomes.syldb'" in strike(harness, step, "full", 9).check(1).err
 
 
 def test_a_kill_at_each_write_of_a_transaction(harness, study):
