@@ -51,12 +51,24 @@ def _groups(strains: Strains, by: tuple[str, ...]) -> pl.DataFrame:
     others = [] if large else [name for name in shown_columns(people) if name not in ("well", "control")]
     # The test knows the subjects' column only by the name that the settings give it.
     names = dict.fromkeys(subject if name == own_name(people, subject) else name for name in asked + others)
-    columns = [name for name in names if _has_groups(people.metadata[name])]
+    columns, groupings = [], set()
+    for name in names:
+        # One date in two spellings is one test.
+        grouping = _grouping(people.metadata[name])
+        if _has_groups(people.metadata[name]) and (name in asked or grouping not in groupings):
+            columns.append(name)
+            groupings.add(grouping)
     columns = columns[: max(_MOST_COLUMNS, len(asked))]
     tests = GROUPS.to_frame()
     if columns:
         tests = strains.sharing_by(*columns, permutations=_FEWER_PERMUTATIONS if large else PERMUTATIONS)
     return tests.drop_nulls(["within_rate", "between_rate"]).with_columns(asked=pl.col("column").is_in(asked))
+
+
+def _grouping(values: pl.Series) -> tuple[int | None, ...]:
+    """For each sample, the first that has its value."""
+    first = dict[str, int]()
+    return tuple(value and first.setdefault(value, row) for row, value in enumerate(values))
 
 
 def _has_groups(values: pl.Series) -> bool:

@@ -24,6 +24,14 @@ class Results:
         entries = self._entries()
         return entries.get(_INPUTS) == inputs and self._ours(entries) == entries.keys() - {_VERSION, _INPUTS}
 
+    def remove_unless_from(self, start_of_inputs: str) -> bool:
+        """Whether there were files from other inputs."""
+        entries = self._entries()
+        if outdated := not entries.get(_INPUTS, "").startswith(start_of_inputs) and bool(self._ours(entries)):
+            with self.replacing([], ""):
+                pass
+        return outdated
+
     @contextmanager
     def replacing(self, names: Sequence[str], inputs: str) -> Iterator[None]:
         """For a block that writes `names`. The last results go first, so that none is left stale."""

@@ -58,10 +58,11 @@ class Mixtures:
             # Two samples that are both within the threshold of one strain are within twice that of each other.
             doubled = judge(self.counts, 100 - 200 * self._strain_rate, self.settings.min_fraction)
             far = np.packbits(doubled == DIFFERENT, axis=1)
-            for sample in np.flatnonzero(suspects):
+            for sample in np.flatnonzero(suspects).tolist():
                 partners = verdicts[sample] == SAME
                 mixed[sample] = (far[partners] & np.packbits(partners)).any()
-        return mixed
+        # A sliver of a genome is mostly other species' reads, and can match nothing anyway.
+        return mixed & (covered >= self.counts.least_positions(self.settings.min_fraction))
 
     def doubt(self, verdicts: Verdicts, mixed: Flags) -> None:
         """Two mixtures can have an allele in common everywhere and no strain: each strain hides the other's mutations.

@@ -10,6 +10,7 @@ import polars as pl
 from metatrawl.errors import InputError
 from metatrawl.files import file_name
 from metatrawl.log import event
+from metatrawl.matrix.registry import digest
 from metatrawl.parallel import ahead
 from metatrawl.strains.calibration import Calibration
 from metatrawl.strains.folder import Results
@@ -38,6 +39,10 @@ class Outputs:
     def calls(self) -> None:
         """Nothing is written if the files are current."""
         study, results = self.study, Results(self.folder, "call")
+        for command in ("sharing", "check"):
+            # They would pass for part of the new results. Thresholds stay, because they may be a setting.
+            if Results(self.folder, command).remove_unless_from(study.fingerprint):
+                event(step="strains", status="removed", cause=f"the tables of strains {command} were outdated")
         if results.hold(self._inputs):
             event(step="strains", status="up_to_date", output=self.folder)
             return
@@ -88,7 +93,7 @@ class Outputs:
 
     @property
     def _inputs(self) -> str:
-        return f"{self.study.fingerprint}.{self.kind}"
+        return f"{self.study.fingerprint}.{digest(vars(self.study.settings))}.{self.kind}"
 
     def _replace(self, command: str, tables: Mapping[str, pl.DataFrame]) -> None:
         results = Results(self.folder, command)

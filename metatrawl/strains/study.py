@@ -33,7 +33,10 @@ def open_strains(
 ) -> "Strains":
     """The project's strains as they are now. Without a folder, the comparisons are those of the last sync."""
     project = Project.open(user_path(db))
-    folder = find_folder(project, "compare_dir", None if compare_dir is None else user_path(compare_dir))
+    try:
+        folder = find_folder(project, "compare_dir", None if compare_dir is None else user_path(compare_dir))
+    except InputError:
+        raise InputError("Nothing has been compared yet: run matrix sync-build, then matrix sync-compare") from None
     return Strains(project, folder.resolve(), settings or StrainSettings())
 
 
@@ -65,12 +68,12 @@ class Strains:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes whenever any result might."""
+        """Changes whenever any result might, under the same settings."""
         tables = (table.write_json() for table in (self.metadata, self.left_out, self._coverage))
         sources = [
             (s.stamp, s.about, [m.identity for m in s.members], s.stated_alleles) for s in self._sources.values()
         ]
-        return digest(__version__, vars(self.settings), sources, *tables)
+        return digest(__version__, sources, *tables)
 
     def genome(self, genome: str) -> GenomeStrains:
         if genome in self._kept:

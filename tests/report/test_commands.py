@@ -41,9 +41,10 @@ def test_the_report_follows_every_change_and_is_otherwise_left_alone(cohort):
 
     assert "shared by 1 of 3 comparable pairs" in sync()
     assert "shared by 3 of 3" in sync(settings=ReportSettings(StrainSettings(threshold=90)))
-    (cohort.folder / "m.csv").write_text("sample,household\na,H1\n../b,H1\nc,H2\n")
+    (cohort.folder / "m.csv").write_text("sample,household,house\na,H1,x\n../b,H1,x\nc,H2,y\n")
     add_metadata(cohort.db, cohort.folder / "m.csv")
     assert "same household share a strain in 100% of comparable species, against 0%" in sync()
+    assert stored(cohort.folder / "report", "study")["groups"]["column"] == ["household"]
     cohort.add("a", (GENOME, make_counts(GENOME, 3)))
     assert "Left out of this report: 1 sample, such as a" in (text := sync()) and "No strain is shared in 1 " in text
     cohort.build()

@@ -238,3 +238,17 @@ def test_a_missing_file_is_named(page, written, tmp_path):
     page.get_by_role("link", name="Bacteroides").click()
     expect(page.get_by_role("alert")).to_contain_text("genome-0.js is missing")
     page.faults.clear()
+
+
+def test_a_pair_that_meets_the_rule_is_told_why_it_has_no_verdict(page, written):
+    page.open(written.page)
+    genome = {"threshold": 99.999, "min_fraction": 0.5, "length": 1000}
+    for positions, reason in ((900, "several alleles"), (400, "does not settle")):
+        pair = {"verdict": "insufficient", "popani": 100, "differences": 0, "positions": positions}
+        assert reason in page.evaluate("(both) => reasonFor(...both)", [pair, genome])
+
+
+def test_the_depth_axis_has_numbers_however_alike_the_depths_are(page, written):
+    page.open(written.page, "genome")
+    page.evaluate("Plotly.relayout('coverage', {'xaxis.range': [1.08, 1.18]})")
+    assert len(page.texts("#coverage .xtick")) > 1

@@ -205,6 +205,23 @@ def test_a_rerun_removes_only_our_outdated_files(cohort):
     assert "trees/g.nwk" not in update() and len(read_csv(out / "pairs.csv")) == 1
 
 
+def test_new_calls_leave_no_outdated_table_beside_them(cohort):
+    out = cohort.folder / "out"
+    Outputs(open_strains(cohort.db), out).update()
+    Outputs(open_strains(cohort.db, settings=StrainSettings(min_fraction=0.1)), out).calls()
+    assert {"sharing.csv", "checks.csv"} < {path.name for path in out.iterdir()}
+    delete_runs(cohort.project, ["a"])
+    Outputs(open_strains(cohort.db), out).calls()
+    assert (
+        not {"sharing.csv", "checks.csv"} & {path.name for path in out.iterdir()} and (out / "thresholds.csv").exists()
+    )
+
+
+def test_a_project_without_comparisons_is_told_to_make_them(tmp_path):
+    with pytest.raises(InputError, match="run matrix sync-build"):
+        open_strains(Cohort(tmp_path).db)
+
+
 def test_the_chain_ends_with_strains_and_the_report(cohort):
     sync_all(cohort.db, strains=StrainSettings(threshold=99.5))
     assert [row[:2] for row in read_csv(cohort.folder / "strains/genomes.csv")[1:]] == [["g", "99.5"], ["h/..", "99.5"]]

@@ -121,6 +121,13 @@ def test_stray_alleles_make_no_mixture_but_those_of_another_strain_do(polymorphi
     assert strains.mixed.tolist() == [mixed, False]
 
 
+def test_a_sliver_of_a_genome_is_no_mixture():
+    counts = called([[0]]).counts
+    alleles = Alleles(*np.array([[1150], [40], [21]]), None)
+    assert not GenomeStrains.call(counts, alleles, StrainSettings()).mixed.any()
+    assert GenomeStrains.call(counts, alleles, StrainSettings(min_fraction=0.001)).mixed.all()
+
+
 @given(st.integers(0, 2**32), st.integers(1, 14))
 def test_clusters_are_connected_hold_no_different_pair_and_nest(seed, size):
     rng = np.random.default_rng(seed)

@@ -77,7 +77,7 @@ async function start() {
   };
   colourBy(firstColumn());
   byId("search").replaceWith(
-    searchBox("Search samples, genomes", (words) => [...genomeMatches(words), ...sampleMatches(words, showSample)]),
+    searchBox("Sample or genome", (words) => [...genomeMatches(words), ...sampleMatches(words, showSample)]),
   );
   byId("close").onclick = closePanel;
   addEventListener("keydown", (event) => event.key === "Escape" && closePanel());

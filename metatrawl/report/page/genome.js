@@ -52,7 +52,7 @@ function drawCoverage(plot, { members }) {
     members.map((member) => member.breadth),
     memberDetails,
   );
-  const xaxis = axis("Mean depth", { type: "log", dtick: "D2", minorloglabels: "complete" });
+  const xaxis = axis("Mean depth", { type: "log", minorloglabels: "complete" });
   const yaxis = axis("Genome covered", { tickformat: ".0%", range: [0, 1.04] });
   const keys = colourKeys(members.map((member) => member.sample));
   return draw(plot, [points, ...keys], { height: 340, xaxis, yaxis, legend: fixedLegend(study.colouring.title) });

@@ -60,7 +60,7 @@ function drawTree(plot, genome) {
   const layout = {
     height: 440,
     margin: { l: 10, r: 70, t: 10, b: 10 },
-    xaxis: axis("", { range: all, tickangle: -60, ticks: "outside", tickcolor: "white", ...ticks(all) }),
+    xaxis: axis("", { range: all, tickangle: -60, ticks: "outside", tickcolor: "transparent", ...ticks(all) }),
     yaxis: axis("popANI (%)", {
       range: treeRange(genome),
       fixedrange: true,
