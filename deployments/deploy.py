@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
@@ -16,6 +15,7 @@ import metatrawl.tasks  # noqa: F401 - turns Prefect's telemetry off
 from metatrawl.config import Stages, load_config
 from metatrawl.deployments.slurm_worker import SlurmWorker
 from metatrawl.errors import InputError, ToolError
+from metatrawl.files import temporary_folder
 from metatrawl.flows.server import naming_server_failures
 
 # isort: split
@@ -141,8 +141,8 @@ def _limit_tags(client: SyncPrefectClient, given: Mapping[str, int]) -> dict[str
 
 
 def _prefect_deploy(definitions: dict[str, Any], target: Target) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "prefect.yaml").write_text(yaml.safe_dump(definitions))
+    with temporary_folder() as folder:
+        (folder / "prefect.yaml").write_text(yaml.safe_dump(definitions))
         command = [sys.executable, "-P", "-m", "prefect", "--no-prompt", "deploy", "--all"]
         # The settings go along, since they may come from a file in our working folder.
         env = os.environ | get_current_settings().to_environment_variables(exclude_unset=True)

@@ -1,6 +1,5 @@
 """What a sync has to do, and with which files and settings. Imports stay light: most scheduled syncs end here."""
 
-import hashlib
 import json
 import logging
 import shutil
@@ -11,7 +10,8 @@ from typing import Any, Self
 
 from metatrawl.config import SAMPLE_STAGES, ProfileSettings, WorkflowConfig, load_config, overridden
 from metatrawl.errors import InputError
-from metatrawl.files import checksum_of_ends, user_path
+from metatrawl.files import user_path
+from metatrawl.fingerprints import checksum_of_ends, digest
 from metatrawl.flows.scratch import sweep_scratch
 from metatrawl.genomes.cache import DEFAULT_FOLDER
 from metatrawl.log import event
@@ -186,7 +186,7 @@ def plan_sync(db: Path, given: Paths, config: WorkflowConfig, reprofile: bool = 
 
 def reference_id(genomes: Iterable[tuple[str, str, str | None]], decoy_id: str | None) -> str:
     """A hash of a fixed reference's content, from the name, sequence id and genes id of each genome."""
-    return hashlib.sha256(json.dumps([sorted(genomes), decoy_id]).encode()).hexdigest()[:32]
+    return digest(sorted(genomes), decoy_id)
 
 
 def _asked(project: Project, given: Paths, config: WorkflowConfig, known: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,13 +1,12 @@
 """How far a sync has come, and how it ended."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from metatrawl.errors import MetaTrawlError
-
-Progress = Callable[[int, int], None]
+from metatrawl.log import Progress
 
 _watchers: ContextVar[tuple[Progress, ...]] = ContextVar("progress", default=())
 

@@ -15,7 +15,7 @@ from typing import Any, Literal, TypeVar
 
 from metatrawl.archives.settings import ArchiveSettings
 from metatrawl.compare.settings import CompareSettings
-from metatrawl.errors import InputError
+from metatrawl.errors import InputError, require_range
 from metatrawl.matrix.settings import BuildSettings
 from metatrawl.report.settings import ViewSettings
 from metatrawl.settings import Engine, ReadInclusion
@@ -32,8 +32,7 @@ Table = TypeVar("Table")
 
 def _at_least(minimum: float, table: object, *names: str) -> None:
     for name in names:
-        if (value := getattr(table, name)) is not None and not value >= minimum:
-            raise InputError(f"{name} is {value}, but must be at least {minimum}")
+        require_range(name, getattr(table, name), minimum)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
-_END_BYTES = 1 << 14
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _HOST = f"{zlib.crc32(os.uname().nodename.encode()):08x}"
 _CLAIM = re.compile(r"\.metatrawl-[0-9a-f]{20}\.lock")
@@ -114,11 +113,3 @@ def file_name(name: str) -> str:
     """A sample's or genome's name as one visible path component. `urllib.parse.unquote` reverses it."""
     quoted = quote(name, safe="")
     return "%2E" + quoted[1:] if quoted.startswith(".") else quoted
-
-
-def checksum_of_ends(path: Path) -> int:
-    """With its size, this tells a large file from another cheaply. Unlike a time stamp, it survives a copy."""
-    with path.open("rb") as file:
-        head = file.read(_END_BYTES)
-        file.seek(max(0, path.stat().st_size - _END_BYTES))
-        return zlib.crc32(head + file.read(_END_BYTES))

@@ -1,15 +1,22 @@
-"""The `METATRAWL key=value` lines that cluster logs are searched for."""
+"""Telling how work goes: the `METATRAWL key=value` lines that cluster logs are searched for, and progress."""
 
 import json
 import logging
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 logger = logging.getLogger("metatrawl")
 
+Progress = Callable[[int, int], None]
+"""Called with the work done and the work in all."""
+
 _PLAIN = re.compile(r'[^\s"=]+')
+
+
+def no_progress(done: int, total: int) -> None:
+    pass
 
 
 def _text(value: object) -> str:

@@ -6,7 +6,7 @@ Plain dataclasses, so that a command with nothing to do can read them without im
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from metatrawl.errors import InputError
+from metatrawl.errors import InputError, require_range
 
 Engine = Literal["triage", "minimap2", "bowtie2"]
 ReadInclusion = Literal["all-mapped", "paired", "proper-pairs"]
@@ -32,9 +32,9 @@ class ReadFilters:
     read_inclusion: ReadInclusion = "paired"
 
     def __post_init__(self) -> None:
-        _require(0 <= self.min_mapq <= 255, "min_mapq", self.min_mapq, "from 0 to 255")
-        _require(0 <= self.min_baseq <= 93, "min_baseq", self.min_baseq, "from 0 to 93")
-        _require(0 <= self.min_read_ani <= 1, "min_read_ani", self.min_read_ani, "a fraction from 0 to 1")
+        require_range("min_mapq", self.min_mapq, 0, 255)
+        require_range("min_baseq", self.min_baseq, 0, 93)
+        require_range("min_read_ani", self.min_read_ani, 0, 1)
         choices = get_args(ReadInclusion)
         _require(self.read_inclusion in choices, "read_inclusion", self.read_inclusion, f"one of {', '.join(choices)}")
 
@@ -50,4 +50,4 @@ class ErrorModel:
     def __post_init__(self) -> None:
         _require(0 < self.error_rate < 1, "error_rate", self.error_rate, "between 0 and 1")
         _require(0 < self.p_threshold < 1, "p_threshold", self.p_threshold, "between 0 and 1")
-        _require(0 <= self.min_freq <= 1, "min_freq", self.min_freq, "a fraction from 0 to 1")
+        require_range("min_freq", self.min_freq, 0, 1)

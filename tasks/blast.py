@@ -18,9 +18,8 @@ from metatrawl.compressed import open_compressed
 from metatrawl.config import WorkflowConfig, load_config
 from metatrawl.errors import InputError, MetaTrawlError, ToolError
 from metatrawl.files import file_name, locked
-from metatrawl.log import event
+from metatrawl.log import Progress, event, no_progress
 from metatrawl.tasks.budget import usable_cores
-from metatrawl.tasks.genomes import Progress, no_progress
 from metatrawl.tasks.jobs import Allowance
 from metatrawl.tasks.scheduler import LOG, Transfer
 from metatrawl.tasks.stages import StageRunner

@@ -20,7 +20,7 @@ from tempfile import TemporaryDirectory
 
 from metatrawl.config import StageSettings
 from metatrawl.errors import InputError, MetaTrawlError, ToolError
-from metatrawl.files import locked
+from metatrawl.files import locked, temporary_folder
 from metatrawl.interrupts import unhurried
 from metatrawl.log import event
 from metatrawl.tasks.batch import Batch
@@ -51,8 +51,8 @@ class Cluster:
         """Refuse settings that the scheduler refuses, before any work is done that would be lost to them."""
         request = _request(["true"], stage, settings, settings.threads or 1, 0)
         try:
-            with TemporaryDirectory() as folder:
-                SCHEDULERS[settings.execution].submit("metatrawl", Path(folder), request, trial=True)
+            with temporary_folder() as folder:
+                SCHEDULERS[settings.execution].submit("metatrawl", folder, request, trial=True)
         except MetaTrawlError as error:
             raise InputError(f'[stages.{stage}] has execution = "{settings.execution}", but: {error}') from None
 

@@ -10,9 +10,10 @@ from metatrawl.compare.database import Limits
 from metatrawl.compare.plan import Compared, CompareJob, ComparePlanner, Planned
 from metatrawl.config import WorkflowConfig, overridden
 from metatrawl.errors import InputError, MetaTrawlError
+from metatrawl.log import Progress, no_progress
 from metatrawl.matrix.registry import find_folder
 from metatrawl.project.catalog import Project
-from metatrawl.tasks.genomes import FEW_SAMPLES, Ended, GenomeJob, GenomeStage, Outcomes, Progress, Tally, no_progress
+from metatrawl.tasks.genomes import FEW_SAMPLES, Ended, GenomeJob, GenomeStage, Outcomes, Tally
 
 if TYPE_CHECKING:
     from metatrawl.tasks.jobs import Allowance

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from metatrawl.ensembl.describe import Described, Lookup, describe_species
 from metatrawl.ensembl.table import Entry, write_enriched
 from metatrawl.errors import MetaTrawlError
-from metatrawl.log import event
+from metatrawl.log import Progress, event, no_progress
 
 if TYPE_CHECKING:
     from metatrawl.archives.settings import ArchiveSettings
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from metatrawl.genomes.cache import GenomeCache
     from metatrawl.project.catalog import Project
 
-Progress = Callable[[int, int], None]
 Summary = dict[str, object]
 
 _STAGE = "genome_download"
@@ -48,7 +47,7 @@ class RowsFailedError(MetaTrawlError):
 def sync_metadata(
     lookup: Lookup,
     destination: Destination | None = None,
-    progress: Progress = lambda done, total: None,
+    progress: Progress = no_progress,
     describe: Callable[[Lookup, Progress], Described] = describe_species,
 ) -> Summary:
     """Write the metadata files and the enriched table. A flow gives `describe` as its task."""

@@ -11,13 +11,12 @@ from metatrawl.blast.hits import best_hits
 from metatrawl.blast.search import Search
 from metatrawl.blast.settings import GeneSearch
 from metatrawl.config import WorkflowConfig
+from metatrawl.fingerprints import stamp
 from metatrawl.genomes.cache import GenomeCache
 from metatrawl.genomes.many import annotate_all, cached_genomes
-from metatrawl.log import event
-from metatrawl.matrix.registry import stamp
+from metatrawl.log import Progress, event, no_progress
 from metatrawl.project.catalog import Project
 from metatrawl.tasks.blast import searching
-from metatrawl.tasks.genomes import Progress, no_progress
 
 # Each has a copy of its genes in the store meanwhile. So many give a large cluster some hundreds of chunks.
 _GENOMES_AT_ONCE = 200

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from metatrawl.config import WorkflowConfig
 from metatrawl.errors import MetaTrawlError
-from metatrawl.log import event
+from metatrawl.log import Progress, event
 from metatrawl.matrix.registry import Record, Registry, Synced
 from metatrawl.matrix.settings import DEFAULT_MEMORY_GB
 from metatrawl.project.catalog import Project
@@ -19,7 +19,6 @@ from metatrawl.project.catalog import Project
 if TYPE_CHECKING:
     from metatrawl.tasks.jobs import Allowance
 
-Progress = Callable[[int, int], None]
 Outcomes = Counter[str]
 """How many files ended in each status; "failed" is one."""
 
@@ -44,10 +43,6 @@ class GenomeJob:
 
 
 Ended = tuple[GenomeJob, Synced | Exception]
-
-
-def no_progress(done: int, total: int) -> None:
-    pass
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 
 from metatrawl.config import WorkflowConfig
 from metatrawl.errors import MetaTrawlError
+from metatrawl.fingerprints import stamp
+from metatrawl.log import Progress, no_progress
 from metatrawl.matrix.plan import BuildJob, BuildPlanner, Built
-from metatrawl.matrix.registry import Record, find_folder, stamp
+from metatrawl.matrix.registry import Record, find_folder
 from metatrawl.project.catalog import Project
-from metatrawl.tasks.genomes import GenomeJob, GenomeStage, Outcomes, Progress, Tally, no_progress
+from metatrawl.tasks.genomes import GenomeJob, GenomeStage, Outcomes, Tally
 
 if TYPE_CHECKING:
     from metatrawl.tasks.jobs import Allowance

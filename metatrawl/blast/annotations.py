@@ -1,6 +1,5 @@
 """The catalog's record of annotated genomes, and whether each is still true."""
 
-import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, astuple, dataclass
@@ -13,8 +12,8 @@ from metatrawl.blast.hits import OUTFMT, Hit
 from metatrawl.blast.search import Search, option_words
 from metatrawl.blast.settings import GeneProgram, GeneSearch
 from metatrawl.errors import InputError
+from metatrawl.fingerprints import content_digest, stamp
 from metatrawl.genomes.cache import GenomeCache
-from metatrawl.matrix.registry import stamp
 from metatrawl.project.catalog import Project, remember, remembered
 
 _SETTING = "annotation"
@@ -45,12 +44,7 @@ class Annotated:
     genes_id: str
 
     def is_of(self, genes: Path) -> bool:
-        if not genes.exists():
-            return False
-        if stamp(genes) == self.genes_stamp:
-            return True
-        with genes.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest() == self.genes_digest
+        return genes.exists() and (stamp(genes) == self.genes_stamp or content_digest(genes) == self.genes_digest)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ A finished chunk is a file named FIRST-END-SOURCE-CHECKSUM.hits, for its grains.
 were cut, so it outlives a change of the chunk size, the threads or the cluster.
 """
 
-import hashlib
 import math
 import re
 import shutil
@@ -20,7 +19,7 @@ from metatrawl.blast.query import Query, copy_range
 from metatrawl.blast.search import Search
 from metatrawl.errors import DamagedFileError
 from metatrawl.files import published
-from metatrawl.matrix.registry import digest
+from metatrawl.fingerprints import content_digest, digest
 
 _FINISHED = re.compile(r"(\d+)-(\d+)-(\w*)-(\w+)\.hits")
 _LINE = re.compile(r"\b((?:On|Near|at|around) line )(\d+)")
@@ -164,5 +163,4 @@ def _as_one_run(lines: Iterator[bytes], search: Search) -> Iterator[bytes]:
 
 
 def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    return content_digest(path)[:16]

@@ -1,7 +1,6 @@
 """BLAST databases: installed, packed in an archive, or at a URL. One is never split."""
 
 import glob
-import hashlib
 import os
 import re
 import shlex
@@ -13,8 +12,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 from metatrawl.errors import InputError
-from metatrawl.files import checksum_of_ends
-from metatrawl.matrix.registry import digest, stamp
+from metatrawl.fingerprints import checksum_of_ends, content_digest, digest, stamp
 
 Kind = Literal["p", "n"]
 """Protein or nucleotide: the letter that BLAST's file endings start with."""
@@ -120,7 +118,7 @@ def fingerprint(files: Iterable[Path]) -> str:
 def _mark(file: Path, stamped: str) -> str:
     if file.stat().st_size > _MOST_HASHED_BYTES:
         return f"{stamped}:{checksum_of_ends(file)}"
-    return hashlib.sha256(file.read_bytes()).hexdigest()
+    return content_digest(file)
 
 
 def _search_path() -> list[Path]:

@@ -4,7 +4,6 @@ BLAST searches records in batches, and a record's weakest hits depend on what el
 only where a single run would start a new batch. What lies between two such places is a grain.
 """
 
-import hashlib
 import logging
 import re
 from array import array
@@ -16,6 +15,7 @@ from typing import BinaryIO, Self
 from metatrawl.blast.search import Search
 from metatrawl.compressed import open_compressed
 from metatrawl.errors import InputError
+from metatrawl.fingerprints import content_digest
 from metatrawl.log import event
 
 _BLOCK = 1 << 20
@@ -45,9 +45,8 @@ class Query:
         with copy.open("w+b") as file:
             file.writelines(_blocks(source))
             file.seek(0)
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-            file.seek(0)
-            query = cls(copy, digest, *_grains(_records(file, source, search.takes_proteins), _grain_residues(search)))
+            grains = _grains(_records(file, source, search.takes_proteins), _grain_residues(search))
+            query = cls(copy, content_digest(copy), *grains)
             file.seek(0)
             _require_kind(file.read(_BLOCK), source, search)
         if not query.grains:

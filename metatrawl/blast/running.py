@@ -4,11 +4,11 @@ import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from metatrawl.blast.chunks import Chunk
 from metatrawl.blast.search import Search
 from metatrawl.errors import InputError, ToolError
+from metatrawl.files import temporary_folder
 from metatrawl.log import event
 from metatrawl.programs import RunProgram
 
@@ -24,8 +24,8 @@ class Installed:
 
     def check(self, run_program: RunProgram) -> None:
         """With an empty query, BLAST reads the options and opens the database, and ends."""
-        with TemporaryDirectory() as name:
-            (folder := Path(name)).joinpath("query.fa").touch()
+        with temporary_folder() as folder:
+            (folder / "query.fa").touch()
             try:
                 self._run(folder, 1, run_program)
             except ToolError:
@@ -34,8 +34,8 @@ class Installed:
                 raise InputError(f"{self.search.program} refuses this search: {cause}") from None
 
     def search_chunk(self, chunk: Chunk, threads: int, run_program: RunProgram) -> None:
-        with TemporaryDirectory(dir=chunk.folder) as name:
-            chunk.write((folder := Path(name)) / "query.fa")
+        with temporary_folder(chunk.folder) as folder:
+            chunk.write(folder / "query.fa")
             self._run(folder, threads, run_program)
             report_warnings(chunk, folder / "log")
             chunk.finish(folder / "hits")

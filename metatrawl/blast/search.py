@@ -12,8 +12,8 @@ from typing import Self, get_args
 from metatrawl.blast.database import Database, Kind, fingerprint
 from metatrawl.blast.settings import Program
 from metatrawl.errors import InputError
+from metatrawl.fingerprints import digest
 from metatrawl.log import event
-from metatrawl.matrix.registry import digest
 
 FORMAT_VERSION = 1
 """Part of every key, so that what another release has left is never taken for ours."""

@@ -2,10 +2,10 @@
 
 import logging
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from metatrawl.log import logger
+from metatrawl.log import Progress, logger, no_progress
 
 
 class _CurrentStderr(logging.Handler):
@@ -25,15 +25,15 @@ def log_to_stderr() -> None:
 
 
 @contextmanager
-def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
-    """Yield a function to call with the work done and the work in all."""
+def progress_bar(title: str) -> Iterator[Progress]:
     if not sys.stderr.isatty():
-        yield lambda done, total: None
+        yield no_progress
         return
+    from rich import progress
     from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
 
-    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)) as bar:
+    columns = *progress.Progress.get_default_columns(), progress.MofNCompleteColumn()
+    with progress.Progress(*columns, console=Console(stderr=True)) as bar:
         bar.console.show_cursor()  # a kill would leave it hidden
         task = bar.add_task(title, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -13,7 +13,7 @@ from metatrawl.compare.schema import create_script
 from metatrawl.compare.settings import parse_ani_method
 from metatrawl.compare.tiles import Member, Tile
 from metatrawl.errors import InputError, require_version
-from metatrawl.matrix.registry import digest
+from metatrawl.fingerprints import digest
 from metatrawl.project.catalog import Connection, naming_failures, patiently
 from metatrawl.project.logs import log_of
 

@@ -10,8 +10,9 @@ from urllib.parse import unquote
 from metatrawl.compare.database import read_state
 from metatrawl.compare.settings import CompareSettings, Method
 from metatrawl.errors import DamagedFileError, InputError
+from metatrawl.fingerprints import digest, stamp
 from metatrawl.log import event
-from metatrawl.matrix.registry import Record, Registry, digest, read_records, stamp
+from metatrawl.matrix.registry import Record, Registry, read_records
 from metatrawl.matrix.selection import Roster
 from metatrawl.matrix.settings import Recipe
 from metatrawl.project.catalog import Project

@@ -22,10 +22,10 @@ from metatrawl.compare.plan import Compared, CompareJob
 from metatrawl.compare.tiles import Member, Tile, carry_over, pending_tiles
 from metatrawl.errors import DamagedFileError, InputError
 from metatrawl.files import locked, published
+from metatrawl.fingerprints import stamp
 from metatrawl.log import event
 from metatrawl.matrix.base import Matrix
 from metatrawl.matrix.layouts import open_matrix
-from metatrawl.matrix.registry import stamp
 from metatrawl.parallel import ordered_map
 from metatrawl.project.logs import log_of, take_in_log
 

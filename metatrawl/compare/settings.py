@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from metatrawl.errors import InputError
-from metatrawl.matrix.settings import Remembered, require_range
+from metatrawl.errors import InputError, require_range
+from metatrawl.matrix.settings import Remembered
 
 _METRICS = ("ani", "ibs", "gene")
 

@@ -1,7 +1,6 @@
 """A simulated community with known strains: genomes with plausible genes, and paired reads of each sample."""
 
 import csv
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -40,16 +39,6 @@ _READ_LENGTH = 150
 _FRAGMENT_LENGTHS = (220, 460)
 _PHRED, _PHRED_SHARES = np.array([37, 25, 11], np.uint8), (0.93, 0.05, 0.02)
 _STOP_CODONS = (b"TAA", b"TAG", b"TGA")
-
-
-def shared_strains() -> set[tuple[str, str, str]]:
-    """The truth: (species, sample, sample), with the samples in the order of their names."""
-    seen = {sample: {s for s in held.split() if (sample, s) != TOO_THIN} for sample, held in STRAINS.items()}
-    return {
-        (_species(strain), first, second)
-        for first, second in combinations(sorted(seen), 2)
-        for strain in seen[first] & seen[second]
-    }
 
 
 def simulate(folder: Path, seed: int = 0) -> None:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,7 @@ from metatrawl.ensembl.meta import MetaRow, digest
 from metatrawl.ensembl.server import Server
 from metatrawl.errors import InputError, MetaTrawlError
 from metatrawl.files import file_name, published
+from metatrawl.log import Progress
 
 DATABASES_AT_ONCE = 20
 _FORMAT_VERSION = 1
@@ -54,9 +55,7 @@ class AnswerCache:
         return self._folder / f"{hashlib.sha256(dbname.encode()).hexdigest()[:32]}.json"
 
 
-def ask_server(
-    login: Login, dbnames: Sequence[str], cache: AnswerCache, progress: Callable[[int, int], None]
-) -> Answers:
+def ask_server(login: Login, dbnames: Sequence[str], cache: AnswerCache, progress: Progress) -> Answers:
     """Raises only if the server lets nobody in."""
     cached = {dbname: answer for dbname in dbnames if (answer := cache.get(dbname))}
     with Server(login) as server:

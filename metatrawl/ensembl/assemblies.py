@@ -1,7 +1,5 @@
 """Ensembl's assemblies in a project: their names, and a sylph database of them."""
 
-import hashlib
-import json
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +8,8 @@ from pathlib import Path
 from metatrawl.archives import gtdb, ncbi
 from metatrawl.archives.settings import ArchiveSettings
 from metatrawl.ensembl.table import Entry
-from metatrawl.files import checksum_of_ends, locked
+from metatrawl.files import locked
+from metatrawl.fingerprints import checksum_of_ends, digest, stamp
 from metatrawl.genomes.cache import DEFAULT_FOLDER, GenomeCache
 from metatrawl.genomes.names import ACCESSION, Organism
 from metatrawl.log import event
@@ -106,6 +105,5 @@ def _offer_to_syncs(project: Project, connection: Connection, database: Path) ->
 
 def _stamp(database: Path, cache: GenomeCache, genomes: list[str]) -> str:
     """Changes with the genomes' files, and if the database is lost or replaced."""
-    files = [(genome, (stat := cache.fasta(genome).stat()).st_size, stat.st_mtime_ns) for genome in genomes]
     own = database.exists() and (database.stat().st_size, checksum_of_ends(database))
-    return hashlib.sha256(json.dumps([own, files]).encode()).hexdigest()[:32]
+    return digest(own, {genome: stamp(cache.fasta(genome)) for genome in genomes})

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from metatrawl.ensembl.meta import FILE_FIELDS, UNKNOWN, Meta, Species
 from metatrawl.ensembl.outputs import DatabaseFolder
 from metatrawl.ensembl.table import Entry, read_entries
 from metatrawl.errors import InputError, MetaTrawlError
-from metatrawl.log import event
+from metatrawl.log import Progress, event
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Described:
     cached: int
 
 
-def describe_species(lookup: Lookup, progress: Callable[[int, int], None]) -> Described:
+def describe_species(lookup: Lookup, progress: Progress) -> Described:
     entries, by_database = read_entries(lookup.csv), defaultdict[str, list[Entry]](list)
     for entry in entries:
         if not entry.error:

@@ -7,11 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from metatrawl.errors import MetaTrawlError
-from metatrawl.log import event
+from metatrawl.log import Progress, event
 from metatrawl.parallel import ordered_map
 from metatrawl.project.profiles import SampleProfile
-
-Progress = Callable[[int, int], None]
 
 _COMMIT_EVERY_SECONDS = 3
 _COMMIT_SAMPLES = 200

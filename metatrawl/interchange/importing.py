@@ -15,13 +15,13 @@ import pyarrow.parquet as pq
 from metatrawl.errors import InputError
 from metatrawl.genomes.reference import BASES
 from metatrawl.interchange.bundle import Bundle, provenance_beside
-from metatrawl.interchange.committing import Importer, Outcome, Progress
+from metatrawl.interchange.committing import Importer, Outcome
 from metatrawl.interchange.provenance import UNKNOWN_PROVENANCE, read_filters, read_provenance
 from metatrawl.interchange.references import References
 from metatrawl.interchange.rows import BITMASK, Observed, observe_genomes, text_codes
 from metatrawl.interchange.statistics import catalog_schemas, read_abundances, read_statistics
 from metatrawl.limits import check_name
-from metatrawl.log import event
+from metatrawl.log import Progress, event
 from metatrawl.project.catalog import Project
 from metatrawl.project.profiles import Provenance, ReadTotals, SampleProfile, commit_profiles
 from metatrawl.project.register import register

@@ -11,11 +11,11 @@ import pyarrow as pa
 from metatrawl.errors import InputError
 from metatrawl.files import temporary_folder
 from metatrawl.interchange.allele_masks import masked_genomes
-from metatrawl.interchange.committing import Importer, Outcome, Progress
+from metatrawl.interchange.committing import Importer, Outcome
 from metatrawl.interchange.references import References
 from metatrawl.interchange.statistics import abundance_table, catalog_schemas, typed_statistics
 from metatrawl.interchange.upstream import UpstreamProject, open_upstream
-from metatrawl.log import event
+from metatrawl.log import Progress, event
 from metatrawl.project.catalog import Project, remember, remembered
 from metatrawl.project.profiles import SampleProfile, commit_profiles
 from metatrawl.project.register import NewSource, register

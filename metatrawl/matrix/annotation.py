@@ -1,6 +1,5 @@
 """The optional files that describe a genome's scaffolds and genes: BED, stb and gene ranges."""
 
-import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,8 +10,8 @@ from typing import Self
 
 from metatrawl.errors import InputError
 from metatrawl.files import file_name
+from metatrawl.fingerprints import content_digest, stamp
 from metatrawl.genomes.cache import GenomeCache
-from metatrawl.matrix.registry import stamp
 from metatrawl.matrix.settings import Recipe
 from metatrawl.project.catalog import Project
 from metatrawl.tables import read_lines
@@ -69,8 +68,7 @@ class Annotation:
 
 @lru_cache(maxsize=16)
 def _content_digest(path: Path, _stamp: str) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return content_digest(path)
 
 
 # A shared file is asked for once per genome, so the last few are kept.

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 
 from metatrawl.errors import InputError
 from metatrawl.files import locked
+from metatrawl.fingerprints import digest, stamp
 from metatrawl.genomes.reference import Genome
 from metatrawl.log import event
 from metatrawl.matrix.axis import Merged, lay_axis, merge_references, on_axis, same_cells
@@ -12,7 +13,6 @@ from metatrawl.matrix.base import Header, Matrix
 from metatrawl.matrix.layouts import open_matrix, write_as_zipstrain
 from metatrawl.matrix.native import NativeMatrix, PackedRow, write_native
 from metatrawl.matrix.plan import BuildJob, Built
-from metatrawl.matrix.registry import digest, stamp
 from metatrawl.matrix.rows import Row
 from metatrawl.matrix.selection import row_key
 from metatrawl.parallel import ordered_map

@@ -8,10 +8,11 @@ from typing import ClassVar, Literal
 
 from metatrawl.errors import DamagedFileError, InputError, MetaTrawlError
 from metatrawl.files import file_name
+from metatrawl.fingerprints import digest, stamp
 from metatrawl.limits import MAX_MATRIX_SAMPLES
 from metatrawl.log import event
 from metatrawl.matrix.annotation import Annotation
-from metatrawl.matrix.registry import Record, Registry, digest, stamp
+from metatrawl.matrix.registry import Record, Registry
 from metatrawl.matrix.selection import Roster, Selection
 from metatrawl.matrix.settings import ANNOTATION_PATHS, BuildSettings, Recipe
 from metatrawl.project.catalog import Project

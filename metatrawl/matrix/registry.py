@@ -1,6 +1,5 @@
 """The catalog's record of matrices and comparisons. Light: it opens neither."""
 
-import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, Protocol
 
 from metatrawl.errors import InputError
+from metatrawl.fingerprints import stamp
 from metatrawl.project.catalog import Connection, Project, remember, remembered
 
 Kind = Literal["matrix", "comparison"]
@@ -44,18 +44,6 @@ class Synced(Protocol):
 
     def details(self, path: str) -> dict[str, object]:
         """For the log."""
-
-
-def digest(*values: object) -> str:
-    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:32]
-
-
-def stamp(file: Path) -> str:
-    try:
-        status = file.stat()
-    except FileNotFoundError:
-        return ""
-    return f"{status.st_size}:{status.st_mtime_ns}"
 
 
 def read_records(connection: Connection, kind: Kind) -> dict[str, Record]:

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from metatrawl.errors import InputError
-from metatrawl.matrix.registry import digest
+from metatrawl.fingerprints import digest
 from metatrawl.matrix.settings import FILTERS, Recipe
 from metatrawl.project.catalog import Connection, Project
 from metatrawl.project.profiles import STORED_COLUMNS, GenomeProfile, LiveSamples, rows_about

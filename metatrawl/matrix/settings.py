@@ -1,12 +1,11 @@
 """What a user can say about a matrix, and the part of it that decides the matrix's content."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from metatrawl.errors import InputError
+from metatrawl.errors import require_range
 
 Layout = Literal["native", "zipstrain"]
 StorageMode = Literal["bitmask", "counts"]
@@ -15,12 +14,6 @@ CountDtype = Literal["auto", "uint16", "uint32"]
 DEFAULT_MEMORY_GB = 16.0
 FILTERS = ("min_coverage", "min_breadth", "min_ber", "min_sylph_abundance")
 ANNOTATION_PATHS = ("bed_file", "stb_file", "gene_range_table", "bed_dir", "stb_dir", "gene_range_dir")
-
-
-def require_range(name: str, value: float | None, low: float, high: float = math.inf) -> None:
-    if value is not None and not (low <= value <= high and math.isfinite(value)):
-        rule = f"a number of at least {low}" if high == math.inf else f"from {low} to {high}"
-        raise InputError(f"{name} is {value!r}, but must be {rule}")
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ It is never given a user's path, only plain names in its working folder: its lau
 """
 
 import os
-import tempfile
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing, suppress
@@ -13,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from metatrawl.errors import ToolError
-from metatrawl.files import locked
+from metatrawl.files import locked, temporary_folder
 from metatrawl.genomes.reference import decode_bases
 from metatrawl.profile.bam import AlignmentReader
 from metatrawl.profile.counter import Counter
@@ -30,12 +29,12 @@ def build_index(target: Target, folder: Path, threads: int, run: RunProgram) -> 
     with locked(folder.with_suffix(".lock")):
         if folder.exists():
             return
-        with tempfile.TemporaryDirectory(dir=folder.parent) as name:
-            fasta, built = Path(name, "reference.fna"), Path(name, "built")
+        with temporary_folder(folder.parent) as work:
+            fasta, built = work / "reference.fna", work / "built"
             built.mkdir()
             target.write_fasta(fasta)
             command = ["bowtie2-build", "--threads", str(threads), fasta.name, f"{built.name}/index"]
-            run(command, log=Path(name, "build.log"), cwd=Path(name))
+            run(command, log=work / "build.log", cwd=work)
             built.rename(folder)
 
 
@@ -43,15 +42,15 @@ def count(
     batches: Iterable[Reads], counter: Counter, index: Path, scratch: Path, threads: int, run: RunProgram
 ) -> None:
     """The reads pass through our own reader, since bowtie2 would pair mates that are out of step."""
-    with tempfile.TemporaryDirectory(dir=scratch) as name, ThreadPoolExecutor(2) as pool:
-        reads, output = Path(name, "reads.tab6"), Path(name, "alignments.sam")
+    with temporary_folder(scratch) as work, ThreadPoolExecutor(2) as pool:
+        reads, output = work / "reads.tab6", work / "alignments.sam"
         os.mkfifo(reads)
         os.mkfifo(output)
-        Path(name, "built").symlink_to(index.absolute())
+        (work / "built").symlink_to(index.absolute())
         feeding, counting = pool.submit(_feed, batches, reads), pool.submit(_count, output, counter)
         try:
             files = ["-x", "built/index", "--tab6", reads.name, "-S", output.name]
-            run(["bowtie2", "--threads", str(threads), *files], log=Path(name, "bowtie2.log"), cwd=Path(name))
+            run(["bowtie2", "--threads", str(threads), *files], log=work / "bowtie2.log", cwd=work)
         finally:
             _release(feeding, reads, os.O_RDONLY)
             _release(counting, output, os.O_WRONLY)

@@ -11,7 +11,7 @@ from typing import Any
 
 from metatrawl.archives.runs import RUN, RunRecord, usable_runs
 from metatrawl.errors import InputError, UnsupportedReadsError
-from metatrawl.files import checksum_of_ends
+from metatrawl.fingerprints import checksum_of_ends
 from metatrawl.limits import MAX_PROJECT_SAMPLES, check_name
 from metatrawl.log import event
 from metatrawl.project.catalog import Connection, Project

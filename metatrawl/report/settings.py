@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from metatrawl.matrix.settings import require_range
+from metatrawl.errors import require_range
 from metatrawl.strains.settings import CLUSTER_THRESHOLDS, StrainSettings, TreeSettings
 
 _CLONAL, _STRAIN = CLUSTER_THRESHOLDS.values()

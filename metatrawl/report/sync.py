@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from metatrawl import __version__
 from metatrawl.files import user_path
+from metatrawl.fingerprints import digest, stamp
 from metatrawl.log import step
-from metatrawl.matrix.registry import digest, stamp
 from metatrawl.project.catalog import Project, remembered
 from metatrawl.project.logs import log_of
 from metatrawl.report.folder import ReportFolder

@@ -1,12 +1,12 @@
 """The same screen through the `sylph` program, which loads the database anew for each sample."""
 
 import csv
-import tempfile
 from pathlib import Path
 
 from xopen import xopen
 
 from metatrawl.errors import ToolError
+from metatrawl.files import temporary_folder
 from metatrawl.programs import RunProgram
 from metatrawl.reads.sources import ReadFiles
 from metatrawl.screen.hits import Hit, merge_hits
@@ -16,9 +16,8 @@ from metatrawl.screen.sequences import read_pairs
 def screen_with_program(
     database: Path, reads: ReadFiles, scratch: Path, run: RunProgram, threads: int = 1
 ) -> list[Hit]:
-    scratch.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=scratch.absolute()) as name:
-        first, second, table, log = (Path(name, file) for file in ("1.fa.gz", "2.fa.gz", "hits.tsv", "sylph.log"))
+    with temporary_folder(scratch.absolute()) as folder:
+        first, second, table, log = (folder / file for file in ("1.fa.gz", "2.fa.gz", "hits.tsv", "sylph.log"))
         if not _merge_reads(reads, first, second):
             return []
         options = ["-t", str(threads), "-o", str(table), "-1", str(first), "-2", str(second)]

@@ -11,7 +11,8 @@ import polars as pl
 from metatrawl.compare.database import Description, State, read_state, reading
 from metatrawl.compare.tiles import Member
 from metatrawl.errors import InputError
-from metatrawl.matrix.registry import read_records, stamp
+from metatrawl.fingerprints import stamp
+from metatrawl.matrix.registry import read_records
 from metatrawl.matrix.rows import Row
 from metatrawl.matrix.selection import Roster
 from metatrawl.matrix.settings import Recipe

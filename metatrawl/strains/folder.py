@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from metatrawl.errors import InputError, require_version
-from metatrawl.files import checksum_of_ends, locked, published
+from metatrawl.files import locked, published
+from metatrawl.fingerprints import checksum_of_ends
 
 LEDGER_VERSION = 1
 _VERSION, _INPUTS = "#version", "#inputs"

@@ -9,8 +9,8 @@ import polars as pl
 
 from metatrawl.errors import InputError
 from metatrawl.files import file_name
+from metatrawl.fingerprints import digest
 from metatrawl.log import event
-from metatrawl.matrix.registry import digest
 from metatrawl.parallel import ahead
 from metatrawl.strains.calibration import Calibration
 from metatrawl.strains.folder import Results

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from metatrawl.matrix.settings import require_range
+from metatrawl.errors import require_range
 from metatrawl.strains.people import Codes, People
 from metatrawl.strains.sharing import Tally
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from metatrawl.matrix.settings import require_range
+from metatrawl.errors import require_range
 from metatrawl.tables import read_table
 
 CLUSTER_THRESHOLDS = {"cluster_99.93": 99.93, "cluster_99.8": 99.8}

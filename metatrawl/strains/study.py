@@ -11,8 +11,9 @@ import polars as pl
 from metatrawl import __version__
 from metatrawl.errors import InputError
 from metatrawl.files import user_path
+from metatrawl.fingerprints import digest
 from metatrawl.log import event
-from metatrawl.matrix.registry import digest, find_folder
+from metatrawl.matrix.registry import find_folder
 from metatrawl.project.catalog import Project
 from metatrawl.project.metadata import read_metadata
 from metatrawl.strains.calibration import Calibration, calibrate

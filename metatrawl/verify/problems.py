@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from metatrawl.errors import MetaTrawlError
-from metatrawl.matrix.registry import stamp
+from metatrawl.fingerprints import stamp
 from metatrawl.parallel import ordered_map
 
 Item = TypeVar("Item")

@@ -1,13 +1,21 @@
 """The demo. METATRAWL_SCREENSHOTS names a folder in which to keep the README's picture of its report."""
 
 import os
+from itertools import combinations
 from pathlib import Path
 
 import polars as pl
 import pytest
 from standin import StandIn
 
-from metatrawl.demo.community import shared_strains
+from metatrawl.demo.community import STRAINS, TOO_THIN
+
+
+def shared_strains():
+    """The truth: (species, sample, sample), with the samples in the order of their names."""
+    seen = {sample: {s for s in held.split() if (sample, s) != TOO_THIN} for sample, held in STRAINS.items()}
+    pairs = combinations(sorted(seen), 2)
+    return {(f"species_{strain[0]}", one, other) for one, other in pairs for strain in seen[one] & seen[other]}
 
 
 @pytest.fixture(scope="module")

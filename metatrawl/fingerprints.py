@@ -1,0 +1,34 @@
+"""Telling whether files and settings have changed, from the cheapest way to the surest."""
+
+import hashlib
+import json
+import zlib
+from pathlib import Path
+
+_END_BYTES = 1 << 14
+
+
+def stamp(file: Path) -> str:
+    """Its size and time of change; empty if it is missing."""
+    try:
+        status = file.stat()
+    except FileNotFoundError:
+        return ""
+    return f"{status.st_size}:{status.st_mtime_ns}"
+
+
+def checksum_of_ends(file: Path) -> int:
+    """With its size, this tells a large file from another cheaply. Unlike a time stamp, it survives a copy."""
+    with file.open("rb") as content:
+        head = content.read(_END_BYTES)
+        content.seek(max(0, file.stat().st_size - _END_BYTES))
+        return zlib.crc32(head + content.read(_END_BYTES))
+
+
+def content_digest(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:32]
