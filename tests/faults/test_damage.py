@@ -1,8 +1,11 @@
 """A flipped byte in each kind of stored file is named or has no effect, and verify leads back to the same results."""
 
 import os
+import pty
 import random
 import shutil
+import subprocess
+import sys
 
 import pytest
 from faults.harness import LONG, SEED
@@ -172,6 +175,18 @@ def test_the_catalog_is_rebuilt_unless_a_block_holds_what_cannot_be_made_again(h
     assert project.path.with_name(f"{DB}.damaged").read_bytes() == damaged
     harness.run(SYNC).check(0)
     assert not problems(harness.folder) and results(harness.folder) == results(before)
+
+
+def test_a_terminal_is_asked_before_the_repair(folder):
+    spoil(path := file_of(folder, "matrix"))
+    keyboard, terminal = pty.openpty()
+    for answer, code in ((b"\n", 1), (b"y\n", 0)):
+        os.write(keyboard, answer)
+        command = [sys.executable, "-m", "metatrawl", "verify", "--db", folder / DB]
+        assert subprocess.run(command, stdin=terminal, capture_output=True).returncode == code
+        assert path.exists() == bool(code)
+    os.close(keyboard)
+    os.close(terminal)
 
 
 def test_a_genome_from_ncbi_is_set_aside_for_the_next_download(folder):
