@@ -14,6 +14,7 @@ from metatrawl.errors import InputError
 from metatrawl.flows.report import watched_by
 from metatrawl.flows.server import prefect_server
 from metatrawl.flows.ui import ProgressArtifact, end_subflows
+from metatrawl.tasks.budget import share_free_memory
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -21,6 +22,7 @@ Result = TypeVar("Result")
 
 class ServedFlow(Flow[Parameters, Result]):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        share_free_memory(kwargs.get("threads"))  # before Prefect starts its threads
         with prefect_server():
             return super().__call__(*args, **kwargs)
 

@@ -33,7 +33,7 @@ from metatrawl.project.register import record_metadata
 from metatrawl.project.runs import Sample, record_failure, registered_samples
 from metatrawl.project.states import outcome
 from metatrawl.store.store import Store
-from metatrawl.tasks.budget import Stopped, share_free_memory
+from metatrawl.tasks.budget import Stopped
 from metatrawl.tasks.stages import StageRunner
 
 _REMEMBERED_PATHS, _REMEMBERED_SETTINGS = Paths(), ProfileSettings()
@@ -148,7 +148,6 @@ def _in_subflow(sample_id: str, work: Callable[[], None]) -> None:
 @contextmanager
 def _pipeline(setup: Setup, samples: Sequence[str], store: Path | None) -> Iterator[Pipeline]:
     """Without a `store`, counts go to a temporary one."""
-    share_free_memory(setup.threads)
     scratch = Scratch(setup.scratch_dir, setup.project.path, setup.config.scratch_gb)
     if store:
         sweep_scratch(setup.scratch_dir, setup.project.path, set(samples))

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 _M_ARENA_MAX = -8
+_first_to_share = threading.Lock()
 
 
 class Stopped(BaseException):
@@ -53,20 +54,22 @@ class Budget:
             self._changed.notify_all()
 
 
-def share_free_memory(threads: int | None) -> None:
-    """Call before mapping, and as early as can be: the heaps that threads have by then stay.
+def share_free_memory(threads: object) -> None:
+    """Only the first call counts. Make it early: the heaps that threads have by then stay.
 
     glibc gives threads heaps of their own and Arrow has another, and each keeps what is freed in it. With new threads
-    for every sample, that adds hundreds of megabytes to the peak.
+    for every sample, that adds hundreds of megabytes to the peak. `threads` is as a user gave it, not yet checked.
     """
     import ctypes
 
+    if not _first_to_share.acquire(blocking=False):
+        return
     if os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system") == "system" and "pyarrow" in sys.modules:
         import pyarrow as pa  # which has read that variable already
 
         pa.set_memory_pool(pa.system_memory_pool())
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_ARENA_MAX, max(1, (threads or usable_cores()) // 4))
+        mallopt(_M_ARENA_MAX, max(1, (threads if isinstance(threads, int) else usable_cores()) // 4))
 
 
 def usable_cores() -> int:
