@@ -96,3 +96,13 @@ def test_files_cut_anywhere_or_with_a_flipped_byte_are_refused(lab, rng, genome)
         (path := lab.write("", ".bam")).write_bytes(damaged)
         with pytest.raises(InputError, match="not a whole BAM"):
             lab.profile(reference, AlignmentFile(path))
+
+
+def test_a_cram_file_of_other_bases_is_refused(lab, rng, genome):
+    whole, cram = as_bam(lab, random_sam(rng, genome, 20)), lab.folder / "reads.cram"
+    pysam.view(
+        "-C", "-T", str(fasta := lab.reference(G=genome).fastas[0]), "-o", str(cram), str(whole), catch_stdout=False
+    )
+    fasta.unlink()
+    with pytest.raises(InputError, match="or a CRAM file of this reference"):
+        lab.profile(lab.reference(G=genome[::-1]), AlignmentFile(cram))
