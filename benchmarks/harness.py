@@ -103,6 +103,15 @@ class Bench:
         return measure([folder / program, *arguments], cwd, self.env | {"PATH": f"{folder}:{self.env['PATH']}"})
 
 
+def genome_name(number):
+    """In no order, as accessions are."""
+    return f"GCF_{number * 7919 % 1_000_000:09d}.1"
+
+
+def sample_name(number):
+    return f"SRR{10_000_000 + number}"
+
+
 def size_on_disk(*paths):
     files = (file for path in map(Path, paths) for file in ([path] if path.is_file() else path.rglob("*")))
     return sum(file.stat().st_size for file in files if file.is_file())

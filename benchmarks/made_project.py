@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from harness import genome_name, sample_name
 
 from metatrawl.genomes.cache import GenomeCache
 from metatrawl.genomes.parsing import read_genome
@@ -28,14 +29,6 @@ from metatrawl.store.counts import GenomeCounts
 
 LENGTH, GENES, STRAINS, DEPTHS = 2000, 20, 3, (10, 40)
 PROVENANCE = Provenance(DEFAULT_ENGINE, asdict(ReadFilters()), "raw", ErrorModel())
-
-
-def genome_name(number):
-    return f"GCF_{number * 7919 % 1_000_000:09d}.1"
-
-
-def sample_name(number):
-    return f"SRR{10_000_000 + number}"
 
 
 def cached_genome(cache, name, rng):

@@ -16,16 +16,17 @@ import os
 import shutil
 import sys
 import tempfile
+import time
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from ensembl import DBNAME, PASSWORD, PASSWORD_VARIABLE, USER, MariaDB, collection
-from harness import ROOT, Bench, header, measure, row
+from harness import ROOT, Bench, genome_name, header, measure, row, sample_name
 from standin import StandIn
 
-GENOME, SAMPLE, OTHER = "GCF_000000000.1", "SRR10000000", "SRR10000001"
+GENOME, SAMPLE, OTHER = genome_name(0), sample_name(0), sample_name(1)
 DB = "--db p.duckdb"
 REFERENCE = "--reference-genome in/reference.fna --reference-stb in/reference.stb"
 NAMES = f"import metatrawl, polars as pl; g, s, t, p = {GENOME!r}, {SAMPLE!r}, {OTHER!r}, 'p.duckdb'"
@@ -33,7 +34,7 @@ NAMES = f"import metatrawl, polars as pl; g, s, t, p = {GENOME!r}, {SAMPLE!r}, {
 
 @dataclass(frozen=True)
 class Size:
-    """`copies` are of 70,000 read pairs; `bundles` have 500 kb; `items` are genomes of 200 kb, or hundreds of rows."""
+    """`copies` are of 70,000 read pairs; `bundles` have 500 kb; `items` are genomes, or 100 genes or species each."""
 
     samples: int
     genomes_each: int
@@ -50,7 +51,7 @@ class Column:
 
     def __init__(self, bench, size, folder, note):
         self.bench, self.size, self.folder, self.note = bench, size, Path(folder), note
-        self.rarer = f"GCF_{size.genomes_each * 7919:09}.1"
+        self.rarer = genome_name(size.genomes_each)
 
     def prepare(self, line):
         return self.bench.ours(*line.split(), cwd=self.folder)
@@ -77,12 +78,12 @@ class Column:
     def copy_project(self):
         shape, script = (self.size.samples, self.size.genomes_each), Path(__file__).with_name("made_project.py")
         made = self.bench.kept(
-            "project-{}-{}".format(*shape), lambda folder: self.bench.ours(script, folder, *shape, program="python")
+            "project-{}-{}".format(*shape), lambda folder: measure([sys.executable, script, folder, *shape])
         )
         shutil.copy(made / "p.duckdb", self.folder)
         shutil.copytree(made / "cache", self.folder / "cache")
         shutil.copytree(made / "p.duckdb.store", self.folder / "p.duckdb.store", copy_function=os.link)
-        people = (f"SRR{10_000_000 + number},{number // 2},{number // 8}" for number in range(self.size.samples))
+        people = (f"{sample_name(number)},{number // 2},{number // 8}" for number in range(self.size.samples))
         self.write("people.csv", "sample_id,subject,group", *people)
 
     def importing(self, name):
@@ -205,6 +206,7 @@ def bundles(run):
 
 
 def cache(run):
+    """Genomes of 200 kb."""
     lines = (run.reads() / "reference.fna").read_text().splitlines()
     bases, names = "".join(line for line in lines if line[:1] != ">"), [f"G{n}" for n in range(run.size.items)]
     (run.folder / "in").mkdir()
@@ -227,9 +229,12 @@ def blast(run):
     measure(["makeblastdb", "-in", "genes.fa", "-dbtype", "nucl", "-out", "db"], run.folder, run.bench.env)
     run.command("blast", "--program blastn --query query.fa --blast-db db --output hits")
     run.flow("blast", "split_blast", "'blastn', 'query.fa', 'db', 'again'")
+    names = [genome_name(number) for number in range(run.size.items)]
     for remark in ("", ", idle"):
-        run.command("genes annotate", f"{DB} --program blastn --blast-db db", remark)
-    run.flow("blast", "annotate_genes", "'p.duckdb'", ", idle")
+        run.command(
+            "genes annotate", f"{DB} --program blastn --blast-db db --genome {' --genome '.join(names)}", remark
+        )
+    run.flow("blast", "annotate_genes", f"'p.duckdb', genomes={names}", ", idle")
     run.command("genes list", f"{DB} --genome {GENOME}")
     calls = "db.gene_functions()", "db.genome(g).gene_stats(functions=True)", "db.sample(s).gene_stats(functions=True)"
     run.queries("db = metatrawl.open_database(p)", *calls)
@@ -297,17 +302,20 @@ def main():
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--cpu", action="store_true", help="show CPU time, which a busy machine disturbs less")
     bench = Bench(parser)
-    table, sizes = Table(bench.args.cpu), bench.args.sizes
+    table, sizes, started = Table(bench.args.cpu), bench.args.sizes, time.perf_counter()
     with bench.fresh_folder() as served, StandIn(served) as archive:
         bench.env |= archive.environment | {PASSWORD_VARIABLE: PASSWORD, "BLAST_USAGE_REPORT": "false"}
         bench.env["METATRAWL_THREADS"] = str(bench.args.threads)
         try:
+            if {"reads", "matrices"} & set(bench.args.only):
+                bench.ours("demo", "compiles-the-kernels", cwd=served)
             for part in bench.args.only:
                 for size in sizes[:1] if part == "install" else sizes:
                     with bench.fresh_folder() as folder:
                         PARTS[part](Column(bench, SIZES[size], folder, partial(table.note, part, size)))
         finally:
             table.show(sizes)
+    print(f"\nThe whole run took {time.perf_counter() - started:.0f} s.")
     sys.exit(table.failed)
 
 
