@@ -10,7 +10,8 @@ from pathlib import Path
 from metatrawl.archives.http import Client, PassingError, RefusedError
 from metatrawl.errors import ToolError
 
-_BLOCK_BYTES = 1 << 20
+# So many blocks let the digest go on while a write stalls.
+_BLOCK_BYTES, _BLOCKS = 1 << 20, 16
 # Large writes make the kernel allocate large pages, which took three times the system time in a virtual machine.
 _WRITE_BYTES = 1 << 14
 _WRONG_COPIES_TO_BELIEVE = 4
@@ -74,7 +75,7 @@ class _Transfer:
 
     def _append(self, response: HTTPResponse) -> None:
         """md5 is the slowest part, so a second thread digests one block while the next arrives."""
-        blocks = [memoryview(bytearray(_BLOCK_BYTES)) for _ in range(3)]
+        blocks = [memoryview(bytearray(_BLOCK_BYTES)) for _ in range(_BLOCKS)]
         digesting: list[Future] = []
         with self.path.open("ab") as file, ThreadPoolExecutor(1) as digester:
             for block in cycle(blocks):
