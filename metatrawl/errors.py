@@ -38,7 +38,7 @@ class ProfileCountsUnavailableError(MetaTrawlError):
 def require_range(name: str, value: float | None, low: float, high: float = math.inf) -> None:
     """Refuse a setting outside its range. None is a setting that was not given."""
     if value is not None and not (low <= value <= high and math.isfinite(value)):
-        rule = f"at least {low}" if high == math.inf else f"from {low} to {high}"
+        rule = f"a number of at least {low}" if high == math.inf else f"from {low} to {high}"
         raise InputError(f"{name} is {value!r}, but must be {rule}")
 
 

@@ -13,13 +13,16 @@ NAMES = {"blast", "genes-annotate", "ensembl-metadata", "sync-all", "sync-profil
 
 
 def test_the_service_is_on_loopback_and_keeps_its_password_to_its_owner(served):
-    processes = [served.process, *served.process.children(recursive=True)]
-    listening = [c.laddr.ip for process in processes for c in process.net_connections() if c.status == "LISTEN"]
+    listening, words = [], []
+    for process in [served.process, *served.process.children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):  # a run that is just ending
+            listening += [c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"]
+            words += process.cmdline()
     assert set(listening) == {"127.0.0.1"}
     assert httpx.post(f"{served.address}/api/flow_runs/filter", json={}, trust_env=False).status_code == 401
     assert [stat.S_IMODE(path.stat().st_mode) for path in (served.state, served.state / "password")] == [0o700, 0o600]
     secret = served.password.split(":")[1]
-    assert not any(secret in word for process in processes for word in process.cmdline())
+    assert "serve" in words and not any(secret in word for word in words)
     holders = [file for file in served.folder.rglob("*") if file.is_file() and secret.encode() in file.read_bytes()]
     assert holders == [served.state / "password"]
 

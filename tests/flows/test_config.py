@@ -91,7 +91,7 @@ def test_json_means_the_same_as_toml(config_file):
         ("[profile]\nerror_rate = 0.1", r"did you mean profile.null_model.error_rate"),
         ("[matrix_compare]\nzzz = 1", r"matrix_compare.zzz \(known: calculate"),
         ("_env_file = 'x'", "unknown setting _env_file"),
-        ("[stages.sylph]\nworkers = 0", "workers is 0, but must be at least 1"),
+        ("[stages.sylph]\nworkers = 0", "workers is 0, but must be a number of at least 1"),
         ("[stages.sylph]\nworkers = 'many'", "stages.sylph.workers: .*integer"),
         ("[profile]\nalignment_engine = 'bwa-mem3'", "alignment_engine: .*'triage', 'minimap2' or 'bowtie2'"),
         ("memory_gb = inf", "memory_gb: .*finite"),
