@@ -138,7 +138,7 @@ def matrices(run):
     for line in ("strains call", "strains sharing", "strains calibrate", "strains check", "report"):
         run.command(line, f"{DB} --output-dir {line.split()[0]}")
     run.command("report", DB, ", idle")
-    run.flow("chain", "sync_all", "'p.duckdb'", ", idle")
+    run.flow("chain", "sync_all", "'p.duckdb'", ", with only the report to write")
     run.queries(
         "c = metatrawl.open_comparison('c')",
         *(f"c.{call}" for call in ("genomes()", "pairs()", "pairs(s)", "genes(genome=g)", "snvs(g)")),
