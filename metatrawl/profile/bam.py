@@ -15,13 +15,13 @@ from metatrawl.jit import kernel, signed
 from metatrawl.log import event
 from metatrawl.parallel import consume
 from metatrawl.profile import alignments as sam
-from metatrawl.profile.alignments import RECORD, Alignments, bases_used, cells_spanned, measure_identity
+from metatrawl.profile.alignments import RECORD, Alignments, bases_used, cells_spanned, is_aligned, measure_identity
 from metatrawl.profile.counter import Counter
 from metatrawl.profile.target import Axis, Target
 from metatrawl.reads.bam import BamRecords, BamStream
 from metatrawl.reads.bam_bytes import BrokenAlignmentsError, converted, format_of, inflated
-from metatrawl.reads.bam_kernels import unpack
-from metatrawl.reads.batch import LONG_READS, MAX_READ_LENGTH, Integers
+from metatrawl.reads.bam_kernels import AS_REFERENCE, unpack
+from metatrawl.reads.batch import LONG_READS, MAX_READ_LENGTH, NO_CALL, Integers
 from metatrawl.reads.survey import ReadSurvey
 from metatrawl.simd import WIDTH
 
@@ -31,6 +31,8 @@ LAYOUT_RECORDS = 8192
 
 _NOT_PRIMARY = sam.SECONDARY | sam.SUPPLEMENTARY
 _NO_OVERLAP = sam.ADDS_NO_BASES | sam.SUPPLEMENTARY | sam.MATE_UNMAPPED
+_LONGEST_CIGAR = 1 << 30
+"""With its hard clips. A longer one could overflow a record's `span`, by which the counter sizes its events."""
 _OVERHANGS, _OTHER_LENGTH = 1, 2
 _FAULTS = {
     _OVERHANGS: "runs past the end of its scaffold",
@@ -126,6 +128,8 @@ class AlignmentReader:
         index, fault = _first_fault(alignments, lengths, axis)
         if fault:
             raise InputError(f"{self._path}: the alignment of {batch.records.name(index)} {_FAULTS[fault]}")
+        if alignments.bases[: lengths.sum()].max(initial=0) == AS_REFERENCE:
+            _spell_out_matches(alignments, axis)
         measure_identity(alignments, axis)
         self._survey.see_qualities(
             alignments.qualities, alignments.records["offset"][lengths > 0], lengths[lengths > 0]
@@ -166,12 +170,29 @@ def _unpacked(batch: _Batch, scaffolds: Integers, axis: Axis) -> Alignments:
 def _first_fault(alignments: Alignments, lengths: Integers, axis: Axis) -> tuple[int, int]:
     """The first record that would lead a kernel out of bounds, and its fault; or zeros."""
     for number, record in enumerate(alignments.records):
-        end, used = record["start"], 0
+        end, used, whole = record["start"], 0, 0
         for index in range(record["cigar_begin"], record["cigar_end"]):
             end += cells_spanned(signed(alignments.cigars[index]))
             used += bases_used(signed(alignments.cigars[index]))
+            whole += signed(alignments.cigars[index]) >> 4
         if record["start"] < axis.starts[record["scaffold"]] or end > axis.ends[record["scaffold"]]:
             return number, _OVERHANGS
-        if record["cigar_end"] > record["cigar_begin"] and lengths[number] and used != lengths[number]:
+        has_both = record["cigar_end"] > record["cigar_begin"] and lengths[number] > 0
+        if has_both and (used != lengths[number] or whole > _LONGEST_CIGAR):
             return number, _OTHER_LENGTH
     return 0, 0
+
+
+@kernel
+def _spell_out_matches(alignments: Alignments, axis: Axis) -> None:
+    """Replace each aligned = by the reference's base. One that is clipped or inserted acts as an N."""
+    bases = alignments.bases
+    for record in alignments.records:
+        cell, at = record["start"], record["offset"]
+        for index in range(record["cigar_begin"], record["cigar_end"] if at >= 0 else 0):
+            step = signed(alignments.cigars[index])
+            for done in range(step >> 4 if is_aligned(step & 15) else 0):
+                if bases[at + done] == AS_REFERENCE:
+                    bases[at + done] = axis.bases[cell + done] if axis.bases[cell + done] < 4 else NO_CALL
+            cell += cells_spanned(step)
+            at += bases_used(step)

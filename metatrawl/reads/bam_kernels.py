@@ -28,7 +28,9 @@ Heads = NDArray[np.void]
 HEAD_BYTES = HEAD.itemsize
 _NAME_LENGTH_AT = 12
 _NO_QUALITIES, _BEST_QUALITY = 0xFF, 93
-_CODES = np.array(["ACGT".index(letter) if letter in "ACGT" else NO_CALL for letter in "=ACMGRSVTWYHKDBN"], np.uint8)
+AS_REFERENCE = 7
+"""The code of =, which `samtools calmd -e` writes for a base that matches."""
+_CODES = np.array([AS_REFERENCE, *("ACGT".index(c) if c in "ACGT" else NO_CALL for c in "ACMGRSVTWYHKDBN")], np.uint8)
 
 
 @helper

@@ -69,6 +69,21 @@ def test_a_file_without_records_or_qualities(lab, genome):
     assert lab.profile(reference, AlignmentFile(path), min_baseq=40).dense().sum() == 51
 
 
+def test_bases_written_as_equal_signs_count_as_the_references(lab, rng, genome):
+    reference, plain = lab.reference(G=genome), as_bam(lab, random_sam(rng, genome, 100))
+    text = pysam.calmd("-e", str(plain), str(reference.fastas[0]))
+    assert "=" * 8 in text
+    for filters in (UNFILTERED, {"min_read_ani": 0.85}):
+        ours, expected = (lab.profile(reference, AlignmentFile(p), **filters) for p in (as_bam(lab, text), plain))
+        assert expected.dense().any() and np.array_equal(ours.dense(), expected.dense())
+
+
+def test_hard_clips_that_could_overflow_the_span_are_refused(lab, genome):
+    path = as_bam(lab, f"@SQ\tSN:chr\tLN:3000\nr\t0\tchr\t1\t60\t9M{'268435455H' * 9}\t*\t0\t0\t{genome[:9]}\t*\n")
+    with pytest.raises(InputError, match="a CIGAR of another length"):
+        lab.profile(lab.reference(G=genome), AlignmentFile(path))
+
+
 def test_damaged_records_are_refused_or_counted_within_bounds(lab, rng, genome):
     content = gzip.decompress(as_bam(lab, random_sam(rng, genome, 2)).read_bytes())
     reference, refused = lab.reference(G=genome), 0
