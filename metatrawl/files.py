@@ -49,7 +49,7 @@ def temporary(folder: Path) -> Iterator[Path]:
         try:
             yield claim.with_suffix(".partial")
         finally:
-            remove_temporary(claim)
+            _remove_temporary(claim)
 
 
 @contextmanager
@@ -65,10 +65,12 @@ def abandoned(folder: Path) -> Iterator[Path]:
     for name in filter(_CLAIM.fullmatch, os.listdir(folder)):  # noqa: PTH208 - a cache may list a million names
         with suppress(OSError), (folder / name).open("r+") as claim:
             fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            yield folder / name
+            # Some shared file systems do not show another machine's lock.
+            if name.startswith(f".metatrawl-{_HOST}") or (folder / name).stat().st_mtime < time.time() - _DAY:
+                yield folder / name
 
 
-def remove_temporary(claim: Path) -> None:
+def _remove_temporary(claim: Path) -> None:
     if (partial := claim.with_suffix(".partial")).is_dir():
         shutil.rmtree(partial, ignore_errors=True)
     else:
@@ -80,9 +82,7 @@ def sweep(folder: Path) -> None:
     """Remove what killed processes left under temporary names."""
     with suppress(OSError):
         for claim in abandoned(folder):
-            # Some shared file systems do not show another machine's lock.
-            if claim.name.startswith(f".metatrawl-{_HOST}") or claim.stat().st_mtime < time.time() - _DAY:
-                remove_temporary(claim)
+            _remove_temporary(claim)
 
 
 _sweep_once = cache(sweep)

@@ -86,6 +86,14 @@ class GenomeCache:
 
         return zlib.crc32(clean_fasta(fasta)) == self._checksums(genome).get(self.fasta(genome).parent.name)
 
+    def copy_again(self, genome: str, fasta: Path) -> None:
+        """Put back a missing FASTA file. Unlike `add`, this keeps the genes and tables, which may be the user's."""
+        from metatrawl.genomes.fasta import clean_fasta
+
+        with self._locked([genome]):
+            if not self.fasta(genome).exists() and self.was_copied_from(genome, fasta):
+                _write(self.fasta(genome), clean_fasta(fasta))
+
     def files(self, genome: str) -> list[Path]:
         return [self.fasta(genome), *self._derived(genome)]
 

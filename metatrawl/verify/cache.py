@@ -27,7 +27,7 @@ def _problems(cache: GenomeCache, genome: str) -> Iterator[Problem]:
     def make_again(fasta: Path | None = None) -> None:
         set_aside()
         if fasta:
-            cache.add(genome, fasta)
+            cache.copy_again(genome, fasta)
         cache.annotate(genome)
 
     if cache.fasta(genome) not in damaged:

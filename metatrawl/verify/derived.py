@@ -39,7 +39,11 @@ def _problems(project: Project, read: Callable[[Path, str], None], command: str,
     except FormatVersionError:
         raise
     except DamagedFileError as error:
-        if record.stamp:
+        if "already open for write" in str(error):  # HDF5's words
+            yield Problem(
+                f"{path} is open for writing in another program", "Close it there or, if that has died, delete it."
+            )
+        elif record.stamp:
             yield Problem(str(error), "Set it aside, so that it is made again.", set_aside, command)
         else:  # no sync has finished this file, so it may be the user's
             yield Problem(str(error), "Move it away, and it is made again.", then=command)

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from metatrawl.errors import DamagedFileError, FormatVersionError
-from metatrawl.files import abandoned, remove_temporary
+from metatrawl.files import abandoned, sweep
 from metatrawl.genomes.cache import DEFAULT_FOLDER, GenomeCache
 from metatrawl.matrix.registry import read_records
 from metatrawl.project.catalog import Project, remembered
@@ -44,9 +44,10 @@ def verify_project(db: Path, threads: int = 1) -> Iterator[tuple[str, Checked]]:
 
 
 def _leftovers(folders: set[Path]) -> Checked:
+    """The repair looks again, since a live run may have been just about to lock its claim."""
     claims = [claim for folder in sorted(folders) if folder.is_dir() for claim in abandoned(folder)]
     problems = [
-        Problem(f"{claim.with_suffix('.*')} was left by a killed run", "Delete it.", partial(remove_temporary, claim))
+        Problem(f"{claim.with_suffix('.*')} was left by a killed run", "Delete it.", partial(sweep, claim.parent))
         for claim in claims
     ]
     return Checked(len(claims), problems)

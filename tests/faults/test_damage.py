@@ -7,11 +7,13 @@ import shutil
 import subprocess
 import sys
 
+import h5py
 import pytest
 from faults.harness import LONG, SEED
 from faults.study import BUILD, COMPARE, DB, SYNC, results
 
 from metatrawl.errors import DamagedFileError
+from metatrawl.files import locked
 from metatrawl.genomes.cache import GenomeCache, Origin
 from metatrawl.matrix.layouts import open_matrix
 from metatrawl.project.catalog import Project
@@ -212,6 +214,35 @@ def test_what_a_kill_left_is_deleted_but_not_a_users_file_of_such_a_name(harness
     (own := harness.folder / "matrices/.mine.partial").touch()
     assert "left by a killed run" in harness.run("verify --repair").check(0).out
     assert list(own.parent.iterdir()) == [own]
+
+
+def test_a_repair_spares_temporary_files_that_may_be_in_use(folder):
+    """The lock of another machine may not show here. It counts as dead after a day."""
+    (claim := folder / f"matrices/.metatrawl-{'0' * 20}.lock").touch()
+    (partial := claim.with_suffix(".partial")).touch()
+    assert not problems(folder)
+    os.utime(claim, (0, 0))
+    (problem,) = problems(folder)
+    with locked(claim):
+        problem.repair()
+    assert partial.exists()
+    problem.repair()
+    assert not partial.exists() and not claim.exists()
+
+
+def test_a_matrix_that_another_program_has_open_is_left_where_it_is(harness, folder):
+    with h5py.File(path := file_of(folder, "matrix"), "r+"):
+        assert "open for writing in another program" in harness.run("verify --repair").check(1).out
+    assert path.exists() and not problems(folder)
+
+
+def test_copying_a_genome_again_keeps_the_users_own_genes(folder):
+    (cache := GenomeCache(folder / "cache")).add("n", folder / "inputs/g.fna")
+    cache.genes("n").write_bytes(own := cache.genes("g").read_bytes().replace(b"\n", b";mine\n", 1))
+    flip(cache.fasta("n"), 100)
+    (problem,) = problems(folder)
+    problem.repair()
+    assert cache.genes("n").read_bytes() == own and cache.is_ready("n") and not problems(folder)
 
 
 def test_the_values_of_a_matrix_in_zipstrains_layout_are_checked_too(harness, folder):
