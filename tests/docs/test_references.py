@@ -38,7 +38,9 @@ def setting_paths(table, prefix=""):
 
 SETTINGS = {*setting_paths(asdict(WorkflowConfig())), "stages.genome_view"}
 FLAGS = flags_of(*(command for _, command in commands()))
-SCRIPT_FLAGS = {flag for file in ROOT.glob("benchmarks/*.py") for flag in re.findall('"(--[a-z-]+)"', file.read_text())}
+SCRIPTS = "".join(file.read_text() for file in ROOT.glob("benchmarks/*.py"))
+SCRIPT_FLAGS = set(re.findall('"(--[a-z-]+)"', SCRIPTS))
+SCRIPT_FLAGS |= {f"--no-{name}" for name in re.findall('"--([a-z-]+)", action=argparse.BooleanOptionalAction', SCRIPTS)}
 
 
 @cache
