@@ -24,7 +24,8 @@ def release(request):
 @pytest.fixture
 def folder(release, tmp_path):
     with tarfile.open(RELEASED / f"{release}.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # Debian 12's Python has none
+        archive.extractall(tmp_path)
     return tmp_path / "study"
 
 
