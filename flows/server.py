@@ -14,6 +14,7 @@ from contextvars import copy_context
 from typing import Any
 
 from metatrawl.errors import ServerError, ToolError
+from metatrawl.interrupts import was_interrupted
 
 LOOPBACK = "127.0.0.1"
 _WATCH_SECONDS = 2
@@ -174,7 +175,7 @@ def _client_settings(url: str, password: str) -> Iterator[None]:
             yield
     finally:
         _in_use.remove(url)
-        if not _in_use:
+        if not (_in_use or was_interrupted()):  # after Ctrl-C, threads may still send events until the process ends
             EventsWorker.set_client_override(None)
         _forget_tag_clients()
 
