@@ -1,7 +1,7 @@
 """The command that runs BLAST in chunks."""
 
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_args
 
@@ -16,7 +16,7 @@ from metatrawl.cli.running import running_flows
 PASSING_THROUGH = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
 
 _COUNT, _POSITIVE = click.IntRange(min=1), click.FloatRange(min=0, min_open=True)
-_SHARED = (
+chunk_options = options.together(
     click.option("--chunk-mb", type=_POSITIVE, default=CHUNK_MB, show_default=True, help="MB of FASTA in a chunk."),
     click.option("--execution", type=click.Choice(["local", "slurm", "htcondor"]), help="Where. [default: local]"),
     click.option("--workers", type=_COUNT, help="Chunks at once. [default: the threads, or 16 on a cluster]"),
@@ -29,12 +29,6 @@ _SHARED = (
     options.workflow_config,
     click.argument("blast_options", nargs=-1, type=click.UNPROCESSED),
 )
-
-
-def chunk_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_SHARED):
-        command = option(command)
-    return command
 
 
 def chunk_settings(flags: Mapping[str, Any]) -> tuple[Resources, Path | None, int | None]:

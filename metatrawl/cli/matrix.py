@@ -26,15 +26,6 @@ _BUILD_STATUSES = ("built", "appended", "up_to_date", "skipped", "failed")
 _COMPARE_STATUSES = ("compared", "up_to_date", "removed", "failed")
 
 
-def _together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
-
-    return decorate
-
-
 def _parse_tile(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, int] | None:
     if text is None:
         return None
@@ -45,17 +36,17 @@ def _parse_tile(_: click.Context, __: click.Parameter, text: str | None) -> tupl
 
 
 _matrix_dir = click.option("--matrix-dir", type=_FOLDER, help="The folder of matrices. [default: the last one used]")
-_one_matrix = _together(
+_one_matrix = options.together(
     click.option("--matrix-id", help="The matrix's ID: by default, its file's name without .h5."),
     click.option("--matrix-file", type=_EXISTING, help="The matrix's file."),
 )
 _overwrite = click.option("--overwrite", is_flag=True, help="Start from nothing, and replace whatever file is there.")
-_resources = _together(
+_resources = options.together(
     click.option("--memory-limit-gb", type=float, help="A bound on peak memory. [default: 16, or what is free]"),
     options.threads,
     options.workflow_config,
 )
-_filters = _together(
+_filters = options.together(
     click.option("--min-coverage", type=float, help="Least mean depth. 0 turns a remembered filter off."),
     click.option("--min-breadth", type=float, help="Least fraction of the genome covered."),
     click.option("--min-ber", type=float, help="Least ratio of breadth to the breadth expected at that depth."),
@@ -69,7 +60,7 @@ _filters = _together(
         help="Whether to mix samples of different engines or read filters. [default: refuse]",
     ),
 )
-_layout = _together(
+_layout = options.together(
     click.option("--layout", type=click.Choice(get_args(Layout)), help="Ours, or one that ZipStrain can read."),
     click.option("--sparse/--dense", default=None, help="Which of ZipStrain's layouts; ours is always sparse."),
     click.option(
@@ -77,19 +68,19 @@ _layout = _together(
     ),
     click.option("--count-dtype", type=click.Choice(get_args(CountDtype)), help="Of counts in ZipStrain's layouts."),
 )
-_annotation_files = _together(
+_annotation_files = options.together(
     click.option(
         "--bed-file", type=_EXISTING, help="Scaffold lengths, for imported samples whose genome is not known."
     ),
     click.option("--stb-file", type=_EXISTING, help="Which scaffolds of --bed-file belong to which genome."),
     click.option("--gene-range-table", type=_EXISTING, help="Genes, in place of those stored with the samples."),
 )
-_building = _together(
+_building = options.together(
     _resources,
     click.option("--export-batch-mb", type=float, help=_NO_EFFECT),
     click.option("--duckdb-export-threads", type=int, help=_NO_EFFECT),
 )
-_comparing = _together(
+_comparing = options.together(
     click.option("--calculate", help="all, or any of ani, ibs and gene joined by + or ,. [default: all]"),
     click.option("--ani-method", help="popani, conani or cosani_THRESHOLD. [default: popani]"),
     click.option("--genome", help="Compare only this genome. [default: all]"),

@@ -1,8 +1,11 @@
 """Options and types that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import click
+
+Command = Callable[..., None]
 
 ANY_FILE = click.Path(dir_okay=False, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -11,3 +14,14 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 db = click.option("--db", type=ANY_FILE, required=True, envvar="METATRAWL_DB", help="The project database.")
 threads = click.option("--threads", type=click.IntRange(min=1), help="Threads for the whole run. [default: all cores]")
 workflow_config = click.option("--workflow-config", type=EXISTING_FILE, help="Settings in a TOML or JSON file.")
+
+
+def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Several options as one decorator, in the order of the help."""
+
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import click
@@ -11,6 +12,7 @@ from metatrawl.cli import options
 _LIST_ENDINGS = (".txt", ".csv", ".tsv", ".list")
 
 _include_held = click.option("--include-held", is_flag=True, help="Profile amplicon and RNA runs too.")
+_table = partial(click.option, "--input-file", type=options.EXISTING_FILE, required=True)
 _group_by = click.option("--group-by", metavar="COLUMN", help="Make one sample of the runs that share this column.")
 
 
@@ -150,12 +152,7 @@ def samples() -> None:
 
 @samples.command()
 @options.db
-@click.option(
-    "--input-file",
-    type=options.EXISTING_FILE,
-    required=True,
-    help="A table of sample_id, read_1, read_2 (empty for single-end reads) and, if wanted, orphans.",
-)
+@_table(help="A table of sample_id, read_1, read_2 (empty for single-end reads) and, if wanted, orphans.")
 def add_reads(db: Path, input_file: Path) -> None:
     """Register FASTQ files where they are. Rows with one sample_id form one sample."""
     from metatrawl.project.catalog import Project
@@ -190,7 +187,7 @@ def add_bam(db: Path, input_file: Path | None, sample_id: str | None, bam: Path 
 
 @samples.command()
 @options.db
-@click.option("--input-file", type=options.EXISTING_FILE, required=True, help="An SraRunTable, runinfo or ENA report.")
+@_table(help="An SraRunTable, runinfo or ENA report.")
 @_group_by
 @_include_held
 def add_sra_ids(db: Path, input_file: Path, group_by: str | None, include_held: bool) -> None:
@@ -206,12 +203,7 @@ def add_sra_ids(db: Path, input_file: Path, group_by: str | None, include_held: 
 
 @samples.command()
 @options.db
-@click.option(
-    "--input-file",
-    type=options.EXISTING_FILE,
-    required=True,
-    help="A CSV, TSV or xlsx table of sample_id and any of subject, group, date, plate, well, control and more.",
-)
+@_table(help="A CSV, TSV or xlsx table of sample_id and any of subject, group, date, plate, well, control and more.")
 @click.option("--id-column", metavar="COLUMN", help="The column that names the samples. [default: sample_id]")
 @click.option("--replace", is_flag=True, help="Forget all metadata that was added before.")
 def add_metadata(db: Path, input_file: Path, id_column: str | None, replace: bool) -> None:

@@ -1,6 +1,5 @@
 """From compared pairs to answers."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +14,7 @@ if TYPE_CHECKING:
     from metatrawl.strains.settings import StrainSettings
 
 _BAR = 24
-_SETTINGS = [
+setting_options = options.together(
     click.option("--threshold", type=float, help="Least popANI of the same strain, in percent. [default: 99.999]"),
     click.option("--min-fraction", type=float, help="Least share of the genome that a verdict needs. [default: 0.5]"),
     click.option("--thresholds", type=options.EXISTING_FILE, help="A table of genome and threshold, from calibrate."),
@@ -24,8 +23,8 @@ _SETTINGS = [
     ),
     click.option("--subject-column", metavar="COLUMN", help="The metadata that names the person. [default: subject]"),
     click.option("--group-column", metavar="COLUMN", help="The metadata that names who is related. [default: group]"),
-]
-_FILES = [
+)
+_shared_options = options.together(
     options.db,
     click.option("--compare-dir", type=options.FOLDER, help="The comparisons. [default: those of the last sync]"),
     click.option("--output-dir", type=options.FOLDER, required=True, help="The folder for the results."),
@@ -37,20 +36,8 @@ _FILES = [
         show_default=True,
         help="Of the tables.",
     ),
-]
-
-
-def setting_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_SETTINGS):
-        command = option(command)
-    return command
-
-
-def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
-    command = setting_options(command)
-    for option in reversed(_FILES):
-        command = option(command)
-    return command
+    setting_options,
+)
 
 
 def settings_from(thresholds: Path | None, **flags: Any) -> "StrainSettings":

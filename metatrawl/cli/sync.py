@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _FILE, _FOLDER = options.ANY_FILE, options.FOLDER
 _NO_EFFECT = "Accepted for upstream's sake; no effect."
-_PROFILING_OPTIONS = [
+_profiling_options = options.together(
     click.option("--cache-dir", type=_FOLDER, help="The shared genome cache. [default: cache, beside the database]"),
     click.option("--scratch-dir", type=_FOLDER, help="For downloads. [default: scratch, beside the database]"),
     click.option("--output-dir", type=_FOLDER, help="For ZipStrain bundles. [default: outputs, beside the database]"),
@@ -37,13 +37,7 @@ _PROFILING_OPTIONS = [
     click.option("--null-model-max-total-reads", type=int, expose_value=False, help=_NO_EFFECT),
     click.option("--backend", expose_value=False, help=_NO_EFFECT),
     click.option("--allow-incompatible-profiles", is_flag=True, expose_value=False, help=_NO_EFFECT),
-]
-
-
-def _profiling_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_PROFILING_OPTIONS):
-        command = option(command)
-    return command
+)
 
 
 def _flow_arguments(

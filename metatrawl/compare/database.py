@@ -14,7 +14,7 @@ from metatrawl.compare.settings import parse_ani_method
 from metatrawl.compare.tiles import Member, Tile
 from metatrawl.errors import InputError, require_version
 from metatrawl.fingerprints import digest
-from metatrawl.project.catalog import Connection, naming_failures, patiently
+from metatrawl.project.catalog import Connection, naming_failures, patiently, sql_path
 from metatrawl.project.logs import log_of
 
 if TYPE_CHECKING:
@@ -125,11 +125,11 @@ def _attached(path: Path, options: str, limits: Limits) -> Iterator[Connection]:
         connection = _idle.get_nowait()
     except Empty:
         connection = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": "", "threads": 1})
-    quoted = str(path.absolute()).replace("'", "''")
+    attach = f"ATTACH {sql_path(path)} AS file (TYPE duckdb, {options}); USE file"
     with ExitStack() as on_failure, _naming_failures(path):
         on_failure.callback(connection.close)
         connection.execute(f"SET threads = {limits.threads}; SET memory_limit = '{limits.memory}B'")
-        patiently(path, lambda: connection.execute(f"ATTACH '{quoted}' AS file (TYPE duckdb, {options}); USE file"))
+        patiently(path, lambda: connection.execute(attach))
         yield connection
         connection.execute("USE memory; DETACH file")
         on_failure.pop_all()

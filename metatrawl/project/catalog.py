@@ -33,6 +33,11 @@ def open_duckdb(path: Path, *, write: bool = False, config: Mapping[str, Any] | 
     return patiently(path, lambda: duckdb.connect(path, read_only=not write, config=options))
 
 
+def sql_path(path: Path) -> str:
+    """A quoted path for ATTACH, which takes no parameters."""
+    return "'" + str(path.absolute()).replace("'", "''") + "'"
+
+
 def patiently(path: Path, connect: Callable[[], Connection]) -> Connection:
     """Call what opens or attaches the database at `path`, until no other program holds it."""
     check_database_path(path)

@@ -9,7 +9,7 @@ import duckdb
 
 from metatrawl.errors import DamagedFileError
 from metatrawl.files import locked, temporary_folder
-from metatrawl.project.catalog import Connection, Project, naming_failures, open_duckdb
+from metatrawl.project.catalog import Connection, Project, naming_failures, open_duckdb, sql_path
 from metatrawl.project.logs import log_of
 from metatrawl.verify.databases import read_table, tables_of
 from metatrawl.verify.problems import Problem, setting_aside
@@ -53,7 +53,7 @@ def _rebuild(project: Project, damaged: list[str]) -> None:
     with locked(project.lock), temporary_folder(project.path.parent) as folder, naming_failures(project.path):
         new = Project.create(folder / "new").path
         with open_duckdb(new, write=True) as connection:
-            connection.execute(f"ATTACH '{_escaped(project.path)}' AS old (TYPE duckdb, READ_ONLY)")
+            connection.execute(f"ATTACH {sql_path(project.path)} AS old (TYPE duckdb, READ_ONLY)")
             lost: set[str] = set()
             for table in sorted(set(tables_of(connection)) - emptied):
                 connection.execute(f"DELETE FROM {table}")
@@ -89,7 +89,3 @@ def _make_pending(connection: Connection, samples: list[str]) -> None:
     for table in ("samples", *_OF_PROFILES):
         connection.execute(f"DELETE FROM {table} WHERE sample_id {chosen}", [samples])
     connection.execute(f"UPDATE sra_runs SET status = 'added' WHERE status = 'complete' AND run_id {chosen}", [samples])
-
-
-def _escaped(path: Path) -> str:
-    return str(path).replace("'", "''")
