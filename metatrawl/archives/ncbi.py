@@ -33,6 +33,8 @@ class Assembly:
     accession: str
     fasta: bytes
     substitute: str | None = None
+    taxon_id: int | None = None
+    organism_name: str | None = None
 
 
 def download_genomes(accessions: Sequence[str], settings: ArchiveSettings) -> Iterator[Assembly]:
@@ -128,9 +130,9 @@ class _Datasets:
             with tempfile.TemporaryFile() as package:
                 self._save_package(left, package)
                 for accession in list(left):
-                    if fasta := _checked_fasta(package, accession):
+                    if assembly := _checked_assembly(package, accession):
                         left.remove(accession)
-                        yield Assembly(accession, fasta)
+                        yield assembly
 
     def _save_package(self, accessions: Sequence[str], file: IO[bytes]) -> None:
         url = f"{self.root}/{','.join(accessions)}/download?include_annotation_type=GENOME_FASTA"
@@ -169,10 +171,8 @@ def _is_version_of(found: str, accession: str) -> bool:
     return accession in (found, found.partition(".")[0])
 
 
-def _checked_fasta(file: IO[bytes], accession: str) -> bytes | None:
-    """A genome's FASTA from a package; None if it is missing, or fails the zip's CRC, NCBI's md5 or the assembly's
-    length.
-    """
+def _checked_assembly(file: IO[bytes], accession: str) -> Assembly | None:
+    """A genome from a package; None if it is missing, or fails the zip's CRC, NCBI's md5 or the assembly's length."""
     try:
         with zipfile.ZipFile(file) as package:
             names = package.namelist()
@@ -184,19 +184,20 @@ def _checked_fasta(file: IO[bytes], accession: str) -> bytes | None:
             md5 = hashlib.md5(fasta, usedforsecurity=False).hexdigest()
             if "md5sum.txt" in names and md5.encode() not in package.read("md5sum.txt"):
                 raise ValueError("its md5 is not the one in md5sum.txt")
-            _check_sequence(fasta, _reported_length(package, member[1]))
-            return fasta
+            report = _report_of(package, member[1])
+            _check_sequence(fasta, int(report.get("assemblyStats", {}).get("totalSequenceLength", 0)))
+            organism = report.get("organism", {})
+            return Assembly(accession, fasta, None, organism.get("taxId"), organism.get("organismName"))
     except _BROKEN_ZIP as error:
         event(logging.WARNING, genome=accession, step="cache", status="damaged-download", cause=error)
         return None
 
 
-def _reported_length(package: zipfile.ZipFile, accession: str) -> int:
-    """The assembly's length by the package's report; 0 if there is none, as happens for replaced assemblies."""
+def _report_of(package: zipfile.ZipFile, accession: str) -> dict[str, Any]:
+    """The package's report on an assembly; empty if there is none, as happens for replaced assemblies."""
     name = _DATA + "assembly_data_report.jsonl"
     reports = map(json.loads, package.read(name).splitlines() if name in package.namelist() else ())
-    report: dict[str, Any] = next((report for report in reports if report.get("accession") == accession), {})
-    return int(report.get("assemblyStats", {}).get("totalSequenceLength", 0))
+    return next((report for report in reports if report.get("accession") == accession), {})
 
 
 def _check_sequence(fasta: bytes, length: int) -> None:

@@ -108,10 +108,12 @@ class GenomeCache:
 
     def records(self, genome: str) -> dict[Path, Callable[[str], object]]:
         """The small files about a genome, each with the method that reads it."""
-        readers = self._checksums, self.origin, self.organism
-        return dict(
-            zip((self._checksum_file(genome), self._origin(genome), self._organism(genome)), readers, strict=True)
-        )
+        return {
+            self._checksum_file(genome): self._checksums,
+            self._origin(genome): self.origin,
+            self._organism(genome): self.organism,
+            self._ncbi_organism(genome): self.ncbi_organism,
+        }
 
     def is_ready(self, genome: str) -> bool:
         """Whether all five files exist, so that `fetch` and `annotate` have nothing to do."""
@@ -123,6 +125,10 @@ class GenomeCache:
 
     def organism(self, genome: str) -> Organism | None:
         return _read_record(self._organism(genome), Organism)
+
+    def ncbi_organism(self, genome: str) -> Organism | None:
+        """What NCBI called a genome that was downloaded. `organism` is what Ensembl calls it."""
+        return _read_record(self._ncbi_organism(genome), Organism)
 
     def set_organism(self, genome: str, organism: Organism) -> None:
         path, record = self._organism(genome), _record(organism)
@@ -195,6 +201,8 @@ class GenomeCache:
                 self._store(accession, clean_fasta(file), Origin(str(file)))
         if settings.download_genomes:
             for found in ncbi.download_genomes(self.missing(accessions), settings):
+                if found.organism_name:
+                    _write(self._ncbi_organism(found.accession), _record(Organism(found.taxon_id, found.organism_name)))
                 self._store(found.accession, found.fasta, Origin("ncbi", found.substitute))
 
     def _store(self, genome: str, fasta: bytes, origin: Origin) -> None:
@@ -244,6 +252,9 @@ class GenomeCache:
 
     def _organism(self, genome: str) -> Path:
         return self._file("organisms", genome, ".json")
+
+    def _ncbi_organism(self, genome: str) -> Path:
+        return self._file("ncbi_organisms", genome, ".json")
 
     def _file(self, folder: str, genome: str, suffix: str) -> Path:
         return self.folder / folder / (file_name(genome) + suffix)
