@@ -6,7 +6,7 @@ from pathlib import Path
 from metatrawl.profile.statistics import Statistics
 from metatrawl.profile.target import MappingReference
 from metatrawl.project.profiles import Provenance, ReadTotals
-from metatrawl.reads.sources import AlignmentFile, ReadFiles
+from metatrawl.reads.sources import LocalSource
 from metatrawl.settings.counting import Engine, ReadFilters
 from metatrawl.store.records import ProfileFile
 
@@ -32,7 +32,7 @@ class CountSpec:
     """Which reads to count, on what, and with which filters. `scratch` is the sample's own folder."""
 
     sample_id: str
-    source: ReadFiles | AlignmentFile
+    source: LocalSource
     index: IndexSpec
     filters: ReadFilters
     scratch: Path

@@ -28,3 +28,13 @@ class AlignmentFile:
     """A BAM or CRAM file that the user made, in any order."""
 
     path: Path
+
+
+@dataclass(frozen=True)
+class AssemblyFile:
+    """The FASTA file of one isolate's genome, plain or compressed."""
+
+    path: Path
+
+
+LocalSource = ReadFiles | AlignmentFile | AssemblyFile

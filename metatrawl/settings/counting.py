@@ -19,6 +19,10 @@ ReadInclusion = Literal["all-mapped", "paired", "proper-pairs"]
 DEFAULT_ENGINE: Engine = "triage"
 BAM_ENGINE = "bam"
 """Recorded in place of an engine for a user's own alignments."""
+ASSEMBLY_ENGINE = "assembly"
+"""Recorded in place of an engine for an isolate."""
+ISOLATE_DEPTH = 100
+"""The count that an isolate's base is stored with. It measures nothing."""
 MIN_COV = 5
 
 _CHANCE = Range(0, 1, exclusive=True)
