@@ -6,10 +6,18 @@ from pathlib import Path
 import click
 
 from metatrawl.cli import options
+from metatrawl.config.workflow import WorkflowConfig, load_config
 
 _cache_dir = click.option("--cache-dir", type=options.FOLDER, required=True, help="The shared genome cache.")
 _genome = click.option("--genome", multiple=True, help="Only this genome. May be repeated.")
 _accessions = click.option("--accessions", type=options.EXISTING_FILE, help="A list of genomes. [default: all cached]")
+quality_option = click.option(
+    "--quality",
+    type=options.EXISTING_FILE,
+    multiple=True,
+    help="CheckM's or CheckM2's table, to choose each species' best genome. May be repeated. "
+    "[default: those in the genomes' folders]",
+)
 
 
 def _print_json(summary: Mapping[str, object]) -> None:
@@ -28,39 +36,51 @@ def cache() -> None:
 @click.argument("fasta_files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--name", help="The name of a single genome. [default: the file's accession, or its name]")
 @click.option("--replace", is_flag=True, help="Replace a different genome of the same name.")
+@quality_option
+@options.flags_of(WorkflowConfig, "species_ani")
 @options.threads
-def add(cache_dir: Path, fasta_files: tuple[Path, ...], name: str | None, replace: bool, threads: int | None) -> None:
-    """Copy your own genomes into the cache and call their genes. Give one FASTA file a genome, or folders of them."""
-    from metatrawl.genomes.cache import GenomeCache
-    from metatrawl.genomes.many import annotate_all
-    from metatrawl.genomes.names import name_files
+def add(
+    cache_dir: Path,
+    fasta_files: tuple[Path, ...],
+    name: str | None,
+    replace: bool,
+    quality: tuple[Path, ...],
+    species_ani: float | None,
+    threads: int | None,
+) -> None:
+    """Copy your own genomes into the cache, group them into species, and call the genes of one of each.
 
-    files = name_files(fasta_files)
-    if name and len(files) > 1:
-        raise click.UsageError("--name goes with one FASTA file.")
-    files = {name or genome: file for genome, file in files.items()}
+    Give one FASTA file a genome, or folders of them.
+    """
+    from metatrawl.genomes.cache import GenomeCache
+    from metatrawl.species.adding import add_genomes, find_genomes
+
     genomes = GenomeCache(cache_dir)
-    added = sum(genomes.add(genome, file, replace=replace) for genome, file in files.items())
-    annotate_all(genomes, list(files), threads)
-    click.echo(f"added={added} already_cached={len(files) - added}")
+    species_ani = load_config(None, {"species_ani": species_ani}).species_ani
+    found = find_genomes(genomes, fasta_files, quality, name, replace, threads)
+    added = add_genomes(genomes, found, species_ani, threads)
+    click.echo(f"added={added.new} already_cached={added.already_cached}")
 
 
 @cache.command("list")
 @_cache_dir
 def list_(cache_dir: Path) -> None:
-    """List cached genomes, where each came from, any accession that stands in for it, and its taxon and name."""
+    """List cached genomes, where each came from, its taxon and name, and the genome that stands for its species."""
     from metatrawl.cli.output import print_table
     from metatrawl.genomes.cache import GenomeCache, Origin
     from metatrawl.genomes.many import cached_genomes
     from metatrawl.genomes.names import Organism
+    from metatrawl.genomes.species_table import read_species
 
     genomes = GenomeCache(cache_dir)
+    species = read_species(genomes)
 
     def row(genome: str) -> tuple[object, ...]:
         origin, organism = genomes.origin(genome) or Origin("unknown"), genomes.organism(genome) or Organism()
-        return genome, origin.source, origin.substitute, organism.taxon_id, organism.name
+        return genome, origin.source, origin.substitute, organism.taxon_id, organism.name, *species.standing(genome)
 
-    print_table(("genome", "source", "substitute", "taxon_id", "name"), map(row, cached_genomes(genomes)))
+    columns = ("genome", "source", "substitute", "taxon_id", "name", "representative", "ani", "quality")
+    print_table(columns, map(row, cached_genomes(genomes)))
 
 
 @cache.command()
@@ -72,16 +92,16 @@ def list_(cache_dir: Path) -> None:
 def build_sylph_db(
     cache_dir: Path, output_file: Path | None, accessions: Path | None, subsampling: int, threads: int | None
 ) -> None:
-    """Make a database for --sylph-db of the cached genomes."""
+    """Make a database for --sylph-db of the cached genomes, with one for each species."""
     from metatrawl.genomes.cache import GenomeCache
-    from metatrawl.genomes.many import cached_genomes
     from metatrawl.screen.database import build_database, require_own_database
+    from metatrawl.species.adding import OWN_DATABASE, genomes_to_screen
 
     if output_file and output_file.suffix != ".syldb":
         raise click.UsageError("--output-file must end in .syldb.")
-    genomes, output = GenomeCache(cache_dir), output_file or cache_dir / "genomes.syldb"
-    names = cached_genomes(genomes, listed=accessions)
+    genomes, output = GenomeCache(cache_dir), output_file or cache_dir / OWN_DATABASE
     require_own_database(output)
+    names = genomes_to_screen(genomes, threads, accessions)
     build_database(genomes, names, output, subsampling, threads)
     click.echo(f"sylph_db={output} genomes={len(names)}")
 
@@ -97,10 +117,12 @@ def sync_matrix_files(
 ) -> None:
     """Write each genome's BED, STB and gene-range files again, calling genes where they are missing."""
     from metatrawl.genomes.cache import GenomeCache
-    from metatrawl.genomes.many import JOINED_FILES, annotate_all, cached_genomes, join_files
+    from metatrawl.genomes.many import JOINED_FILES, annotate_all, cached_genomes, join_files, worth_annotating
 
     genomes = GenomeCache(cache_dir)
     names = cached_genomes(genomes, genome, accessions)
+    if not (genome or accessions):
+        names = worth_annotating(genomes, names)
     annotate_all(genomes, names, threads, refresh=True)
     folders = {"bed_dir": genomes.bed, "stb_dir": genomes.stb, "gene_range_dir": genomes.gene_ranges}
     paths = {key: file(names[0]).parent for key, file in folders.items()}
@@ -135,7 +157,6 @@ def prepare(
     cache_dir: Path, accessions: Path, output_dir: Path | None, threads: int | None, workflow_config: Path | None
 ) -> None:
     """Fetch and annotate genomes ahead of a sync."""
-    from metatrawl.config.workflow import load_config
     from metatrawl.genomes.cache import GenomeCache
     from metatrawl.genomes.many import annotate_all, join_files
     from metatrawl.genomes.names import read_genome_list

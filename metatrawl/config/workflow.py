@@ -18,7 +18,7 @@ from metatrawl.errors import InputError
 from metatrawl.matrix.settings import BuildSettings
 from metatrawl.report.settings import ViewSettings
 from metatrawl.settings.counting import ProfileSettings
-from metatrawl.settings.declaration import declared, setting
+from metatrawl.settings.declaration import PERCENTAGE, declared, setting
 from metatrawl.settings.run import RunTotals
 
 ENV_PREFIX = "METATRAWL_"
@@ -37,6 +37,15 @@ class WorkflowConfig(RunTotals):
         more="`sylph` runs the sylph program, which loads the database for every sample.",
         flag=False,
         remembered=True,
+    )
+    species_ani: float | None = setting(
+        None,
+        "Genomes within this ANI, in percent, share one reference. 0 turns that off.",
+        more="See [One reference for each species](genomes.md#one-reference-for-each-species).",
+        default_text="as the cache has it, or 95",
+        range=PERCENTAGE,
+        remembered=True,
+        keyword_only=True,
     )
     stages: Stages = setting(Stages(), "How each stage's jobs run.")
     profile: ProfileSettings = setting(ProfileSettings(), "The engine, the read filters and the error model.")

@@ -20,6 +20,7 @@ from urllib.parse import unquote
 from metatrawl.errors import DamagedFileError, InputError, require_version
 from metatrawl.genomes.names import ACCESSION, Organism
 from metatrawl.io.files import file_name, locked, published
+from metatrawl.io.fingerprints import stamp
 from metatrawl.io.limits import check_name
 from metatrawl.log import event
 
@@ -123,6 +124,17 @@ class GenomeCache:
         """Where the genome came from; None if another program put it here."""
         return _read_record(self._origin(genome), Origin)
 
+    def intact_origin(self, genome: str) -> Origin | None:
+        """Like `origin`, but None too if the record is damaged, which `verify` tells of."""
+        with suppress(DamagedFileError):
+            return self.origin(genome)
+        return None
+
+    def mark(self, genome: str) -> str:
+        """Changes when the genome gets another sequence. It is not read for that."""
+        fasta = self.fasta(genome)
+        return str(self._checksums(genome).get(fasta.parent.name) or stamp(fasta))
+
     def organism(self, genome: str) -> Organism | None:
         return _read_record(self._organism(genome), Organism)
 
@@ -145,14 +157,21 @@ class GenomeCache:
         check_name(genome, "genome", fasta)
         text = clean_fasta(fasta)
         with self._locked([genome]):
-            if self.fasta(genome).exists():
-                with suppress(*[DamagedFileError] * replace):
-                    if _same_scaffolds(genome, fasta, self.checked(genome, self.fasta(genome))):
-                        return False
-                if not replace:
-                    raise InputError(f"{self.folder} has another genome named {genome}; use --name or --replace")
+            if self.has_already(genome, fasta, replace=replace):
+                return False
             self._store(genome, text, Origin(str(fasta.absolute())))
         return True
+
+    def has_already(self, genome: str, fasta: Path, *, replace: bool = False) -> bool:
+        """Whether the cache has this very genome. Another under its name is an error, unless it is to be replaced."""
+        if not self.fasta(genome).exists():
+            return False
+        with suppress(*[DamagedFileError] * replace):
+            if _same_scaffolds(genome, fasta, self.checked(genome, self.fasta(genome))):
+                return True
+        if not replace:
+            raise InputError(f"{self.folder} has another genome named {genome} than {fasta}; use --name or --replace")
+        return False
 
     def fetch(self, genomes: Iterable[str], settings: "ArchiveSettings") -> list[str]:
         """Bring the missing FASTA files from the GTDB folder or NCBI, and return the genomes to go on with.

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from metatrawl.errors import InputError
 from metatrawl.genomes.cache import GenomeCache
 from metatrawl.genomes.names import fasta_files_in, fasta_stem, read_genome_list
+from metatrawl.genomes.species_table import read_species
 from metatrawl.io.files import file_name
 from metatrawl.io.own_files import replacing_own
 from metatrawl.log import left_out
@@ -41,6 +42,12 @@ def cached_genomes(cache: GenomeCache, named: Sequence[str] = (), listed: Path |
     if missing := [genome for genome in chosen if not cache.fasta(genome).exists()]:
         raise InputError(f"{cache.folder} has no genome named {', '.join(missing)}")
     return chosen
+
+
+def worth_annotating(cache: GenomeCache, genomes: Iterable[str]) -> list[str]:
+    """All but those that another genome stands for, and that have no genes yet."""
+    grouping = read_species(cache).grouping()
+    return [genome for genome in genomes if grouping.representative(genome) == genome or cache.genes(genome).exists()]
 
 
 def annotate_all(cache: GenomeCache, genomes: Sequence[str], threads: int | None, refresh: bool = False) -> None:

@@ -1,7 +1,6 @@
 """What a genome is called, given its file or a list that names it."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from urllib.parse import unquote
@@ -50,19 +49,6 @@ def fasta_files_in(folder: Path) -> list[Path]:
         else:
             left_out("it does not end like a FASTA file, as in .fna, .fa or .fasta.gz", file=path)
     return found
-
-
-def name_files(paths: Iterable[Path]) -> dict[str, Path]:
-    """FASTA files, and those in folders, by the name of their genome."""
-    files: dict[str, Path] = {}
-    for path in paths:
-        found = fasta_files_in(path) if path.is_dir() else [path]
-        if not found:
-            raise InputError(f"{path} holds no FASTA files")
-        for file in found:
-            if (other := files.setdefault(genome_name(file), file)) != file:
-                raise InputError(f"{other} and {file} would both be named {genome_name(file)}")
-    return files
 
 
 def sketch_name(genome: str) -> str:

@@ -17,13 +17,18 @@ _LONGEST_TEXT = 1 << 20
 
 @dataclass(frozen=True)
 class SketchedGenome:
-    """One genome of a sylph database. `file` is the FASTA file that was sketched, and one k-mer in `c` was kept."""
+    """One genome of a sylph database. `file` is the FASTA file that was sketched, and one k-mer in `c` was kept.
+
+    The hashes of its `kmers` start at the byte `kmers_at`.
+    """
 
     database: Path
     file: str
     c: int
     k: int
     bases: int
+    kmers: int
+    kmers_at: int
 
 
 def require_distinct_genomes(databases: Sequence[Path]) -> None:
@@ -63,20 +68,22 @@ def _read_genome(database: Path, file: BinaryIO) -> SketchedGenome:
     """Read one genome's entry, in Rust's bincode: little-endian numbers of 8 bytes, and a length before each list or
     text.
     """
-    _skip_kmers(file)
+    kmers_at = file.tell() + 8
+    kmers = _skip_kmers(file)
     if file.read(1) == b"\1":  # the k-mers that only profiling uses are optional
         _skip_kmers(file)
     name, _first_contig = _read_text(file), _read_text(file)
     c, k, bases, _spacing = struct.unpack("<4Q", file.read(32))
-    return SketchedGenome(database, name, c, k, bases)
+    return SketchedGenome(database, name, c, k, bases, kmers, kmers_at)
 
 
 def _read_number(file: BinaryIO) -> int:
     return int(struct.unpack("<Q", file.read(8))[0])
 
 
-def _skip_kmers(file: BinaryIO) -> None:
-    file.seek(_KMER_BYTES * _read_number(file), io.SEEK_CUR)
+def _skip_kmers(file: BinaryIO) -> int:
+    file.seek(_KMER_BYTES * (count := _read_number(file)), io.SEEK_CUR)
+    return count
 
 
 def _read_text(file: BinaryIO) -> str:

@@ -12,7 +12,7 @@ from metatrawl.config.workflow import load_config
 from metatrawl.errors import InputError
 from metatrawl.genomes.cache import GenomeCache
 from metatrawl.genomes.many import cached_genomes, join_from_folders
-from metatrawl.genomes.names import name_files, read_genome_list
+from metatrawl.genomes.names import fasta_files_in, read_genome_list
 from metatrawl.interchange.bundle import read_manifest
 from metatrawl.io.tables import read_table
 from metatrawl.log import logger
@@ -75,7 +75,7 @@ def fill(folder, files):
 
 def test_a_folder_of_genomes_names_what_it_passes_over(tmp_path, caplog):
     fill(tmp_path, dict.fromkeys(["a.FASTA", "b.fsa_nt.gz", "c.gbk", "more.fa/d.fa", "._a.FASTA"], ">s\nACGT\n"))
-    assert list(name_files([tmp_path])) == ["a", "b"]
+    assert [file.name for file in fasta_files_in(tmp_path)] == ["a.FASTA", "b.fsa_nt.gz"]
     assert [message.split()[1] for message in caplog.messages] == [
         f"file={tmp_path}/c.gbk",
         f"folder={tmp_path}/more.fa",

@@ -1,0 +1,145 @@
+"""Adding a user's genomes to the cache: check them all, then copy and group them.
+
+With nothing new, no genome is read and NumPy is not loaded.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from metatrawl.errors import InputError
+from metatrawl.genomes.cache import GenomeCache
+from metatrawl.genomes.finding import find_files, require_genome
+from metatrawl.genomes.many import annotate_all, cached_genomes
+from metatrawl.genomes.species_table import SpeciesTable, check_species_ani, editing_species, read_species
+from metatrawl.io.fingerprints import digest, stamp, touch_stamp
+from metatrawl.io.limits import check_name
+from metatrawl.log import left_out
+from metatrawl.process.parallel import ordered_map
+from metatrawl.species.cached import CachedGenomes, Regrouping
+from metatrawl.species.quality import read_quality
+
+OWN_DATABASE = "genomes.syldb"
+
+
+@dataclass(frozen=True)
+class FoundGenomes:
+    """Genomes that have passed every check. `others` are the other files in their folders.
+
+    `stamps` are of the files that are new to the cache or were touched since, taken before they were read.
+    """
+
+    files: Mapping[str, Path]
+    others: Sequence[Path]
+    quality: Mapping[str, float]
+    stamps: Mapping[str, str]
+    replace: bool
+
+
+class Added(NamedTuple):
+    """`species` counts those of the genomes that were given."""
+
+    new: int
+    already_cached: int
+    species: int
+
+
+def find_genomes(
+    cache: GenomeCache,
+    paths: Sequence[Path],
+    quality: Sequence[Path] = (),
+    name: str | None = None,
+    replace: bool = False,
+    threads: int | None = None,
+) -> FoundGenomes:
+    """Find and check the genomes in these files and folders, and read their quality. Nothing is written."""
+    files, others = find_files(paths, cache)
+    if name and len(files) > 1:
+        raise InputError("--name goes with one FASTA file")
+    files = {name or genome: file for genome, file in files.items()}
+    scores = read_quality(quality, others, files)
+    known = read_species(cache).sources
+    stamps = {genome: touch_stamp(file) for genome, file in files.items()}
+    stamps = {genome: now for genome, now in stamps.items() if known.get(genome) != _source_stamp(cache, genome, now)}
+
+    def check(genome: str) -> None:
+        check_name(genome, "genome", files[genome])
+        require_genome(files[genome])
+        cache.has_already(genome, files[genome], replace=replace)
+
+    list(ordered_map(check, stamps, threads or os.cpu_count() or 1))
+    return FoundGenomes(files, others, scores, stamps, replace)
+
+
+def add_genomes(
+    cache: GenomeCache,
+    found: FoundGenomes,
+    species_ani: float | None = None,
+    threads: int | None = None,
+    call_genes: bool = True,
+) -> Added:
+    """Copy the genomes, group them, and call the genes of representatives. `species_ani` becomes the cache's own."""
+    check_species_ani(species_ani)
+    genomes = CachedGenomes(cache, threads)
+
+    def copy(genome: str) -> bool:
+        return cache.add(genome, found.files[genome], replace=found.replace)
+
+    with editing_species(cache) as table:
+        table.ani = table.ani if species_ani is None else species_ani
+        copied = list(ordered_map(copy, found.stamps, genomes.threads))
+        regrouping = Regrouping(genomes, table)
+        regrouping.describe(found.files)
+        for genome, source in found.stamps.items():
+            if not (origin := cache.intact_origin(genome)) or origin.source != "ncbi":
+                table.sources[genome] = _source_stamp(cache, genome, source)
+        rescored = _note_quality(table, found.quality)
+        regrouping.update()
+        regrouping.promote_better({*found.stamps, *rescored})
+    representatives = sorted(set(map(table.grouping().representative, found.files)))
+    if call_genes:
+        annotate_all(cache, [genome for genome in representatives if not cache.missing([genome])], threads)
+    return Added(sum(copied), len(found.files) - sum(copied), len(representatives))
+
+
+def genomes_to_screen(cache: GenomeCache, threads: int | None = None, listed: Path | None = None) -> list[str]:
+    """One genome for each species of the listed genomes, or else of all. Any that are not grouped yet are grouped."""
+    names = cached_genomes(cache, listed=listed)
+    with editing_species(cache) as table:
+        Regrouping(CachedGenomes(cache, threads), table).update()
+    return sorted(set(map(table.grouping().leader, names)))
+
+
+def current_database(cache: GenomeCache, threads: int | None = None) -> Path:
+    """The cache's own sylph database of the user's species. It is built unless it is current."""
+    path = cache.folder / OWN_DATABASE
+    names = genomes_to_screen(cache, threads)
+    with editing_species(cache) as table:
+        # Genomes that a sync has fetched are screened for by the database that named them.
+        names = [genome for genome in names if table.is_own(genome)] or names
+        marks = {genome: cache.mark(genome) for genome in names}
+        if table.database != digest(marks, stamp(path)):
+            from metatrawl.screen.database import build_database, require_own_database
+
+            require_own_database(path)
+            for genome in build_database(cache, names, path, threads=threads, skip_small=True):
+                left_out("it is too small for sylph to find", genome=genome)
+            table.database = digest(marks, stamp(path))
+    return path
+
+
+def _source_stamp(cache: GenomeCache, genome: str, of_source: str) -> str:
+    """Changes if the user's file or the cache's copy is touched."""
+    return f"{of_source} {touch_stamp(cache.fasta(genome))}"
+
+
+def _note_quality(table: SpeciesTable, quality: Mapping[str, float]) -> list[str]:
+    """Returns the genomes of the species in which a quality has changed."""
+    changed = [genome for genome, old in table.genomes.items() if quality.get(genome, old.quality) != old.quality]
+    for genome in changed:
+        table.genomes[genome] = table.genomes[genome]._replace(quality=quality[genome])
+    grouping = table.grouping()
+    leaders = set(map(grouping.leader, changed))
+    return [genome for genome in grouping.members if grouping.leader(genome) in leaders]

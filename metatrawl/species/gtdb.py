@@ -1,0 +1,76 @@
+"""GTDB's species, which stay as GTDB has them, and the user's genomes that belong to them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from metatrawl.archives.settings import ArchiveSettings
+from metatrawl.genomes.names import ACCESSION, genome_name, is_sketch_name
+from metatrawl.genomes.species_table import Grouping, Match
+from metatrawl.io.fingerprints import mark_of
+from metatrawl.log import step
+from metatrawl.screen.contents import SketchedGenome, sketched_genomes
+from metatrawl.species.cached import CachedGenomes
+from metatrawl.species.kmers import KmerIndex, sketch
+
+_FETCHED_FOR_EACH = 3
+
+
+def gtdb_genomes(database: Path, added_by_user: Collection[str]) -> dict[str, SketchedGenome]:
+    """The genomes of a sylph database that are taken for GTDB's: those that it names by an accession.
+
+    That does not hold in a database that we built, nor for a genome that the user added, unless a path says "gtdb".
+    """
+    found = {}
+    for genome in sketched_genomes(database):
+        name = genome_name(genome.file)
+        says_gtdb = "gtdb" in f"{database.name} {genome.file}".lower()
+        if ACCESSION.fullmatch(name) and not is_sketch_name(genome.file) and (says_gtdb or name not in added_by_user):
+            found[name] = genome
+    return found
+
+
+def join_gtdb(
+    genomes: CachedGenomes,
+    grouping: Grouping,
+    database: Path,
+    of_gtdb: dict[str, SketchedGenome],
+    ani: float,
+    settings: ArchiveSettings,
+) -> None:
+    """Look in GTDB's database for each species that was not looked for yet, and fetch the closest genomes for ANI."""
+    searched = grouping.searched.setdefault(mark_of(database), [])
+    settled = {*searched, *(genome for genome, match in grouping.joined.items() if match.representative in of_gtdb)}
+    if not (new := [genome for genome in grouping.leaders() if genome not in settled and genome not in of_gtdb]):
+        return
+    with step("species", database=database) as details:
+        candidates = _candidates(genomes, new, database, of_gtdb, ani)
+        wanted = sorted({name for names in candidates.values() for name in names})
+        fetched = genomes.cache.fetch(wanted, replace(settings, skip_unavailable_genomes=True))
+        matches = genomes.closest(sorted(candidates), fetched, ani)
+        for genome, match in matches.items():
+            grouping.joined[genome] = match
+            grouping.joined.pop(match.representative, None)
+            if match.representative in grouping.members:  # the user has added GTDB's genome too
+                grouping.members[match.representative] = Match(match.representative)
+        searched += [genome for genome in new if set(candidates.get(genome, ())) <= set(fetched)]
+        details |= {"genomes": len(new), "joined": len(matches)}
+
+
+def _candidates(
+    genomes: CachedGenomes, leaders: Sequence[str], database: Path, of_gtdb: dict[str, SketchedGenome], ani: float
+) -> dict[str, list[str]]:
+    """For each of the `leaders` that has any, the genomes of GTDB with which it shares most k-mers."""
+    first = next(iter(of_gtdb.values()))
+    index = KmerIndex([sketch(genomes.contigs(genome), first.c, first.k) for genome in leaders], first.k)
+    shares: dict[str, list[tuple[float, str]]] = defaultdict(list)
+    with database.open("rb") as file:
+        for name, genome in of_gtdb.items():
+            file.seek(genome.kmers_at)
+            kmers = np.frombuffer(file.read(8 * genome.kmers), "<u8")
+            for place, share in index.candidates(kmers, ani).items():
+                shares[leaders[place]].append((-share, name))
+    return {genome: [name for _, name in sorted(found)[:_FETCHED_FOR_EACH]] for genome, found in shares.items()}
