@@ -2,10 +2,17 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from metatrawl.cli import metadata, options
+from metatrawl.cli.output import print_table
+
+if TYPE_CHECKING:
+    from metatrawl.reads.sources import ReadFiles
+
+READS_COLUMNS = ("sample_id", "reads", "files")
 
 
 @click.group()
@@ -15,19 +22,37 @@ def samples() -> None:
 
 @samples.command()
 @options.db
-@options.input_table(help="A table of sample_id, read_1 and, if any, read_2 and orphans; or an nf-core sample sheet.")
+@click.argument("folder", metavar="[DIR]", required=False, type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "--input-file",
+    type=click.Path(exists=True, path_type=Path),
+    help="A table of sample_id, read_1 and, if any, read_2 and orphans; or an nf-core sample sheet.",
+)
 @click.option("--append", is_flag=True, help="Add these files to those that a known sample has.")
 @options.include_held
 @options.replace
-def add_reads(db: Path, input_file: Path, append: bool, include_held: bool, replace: bool) -> None:
-    """Register FASTQ files where they are. Rows with one sample_id form one sample."""
+def add_reads(
+    db: Path, folder: Path | None, input_file: Path | None, append: bool, include_held: bool, replace: bool
+) -> None:
+    """Register FASTQ files where they are: those of the folder DIR, or those that a table lists.
+
+    In a folder, the files' names say which are mates and lanes. In a table, rows with one sample_id form one sample.
+    """
     from metatrawl.project.catalog import Project
     from metatrawl.project.register import register
+    from metatrawl.sheets.folders import read_folder
     from metatrawl.sheets.samples import read_reads_sheet
 
     if append and replace:
         raise click.UsageError("Give only one of --append and --replace.")
-    sheet = read_reads_sheet(input_file)
+    if not (given := folder or input_file) or (folder and input_file):
+        raise click.UsageError("Give either a folder of reads, or --input-file.")
+    if given.is_dir():
+        (found := read_folder(given)).log_passed_over()
+        print_table(READS_COLUMNS, [(name, *describe_reads(reads)) for name, reads in found.samples.items()])
+        sheet = found.samples
+    else:
+        sheet = read_reads_sheet(given)
     paired = sum(bool(reads.pairs) for reads in sheet.values())
     counts = register(
         Project.create(db), sheet, include_held, known_reads="append" if append else "replace" if replace else "refuse"
@@ -73,6 +98,14 @@ def add_sra_ids(db: Path, input_file: Path, group_by: str | None, include_held: 
     grouped = group_runs(table, group_by)
     counts = register(Project.create(db), grouped, include_held, known_reads="replace" if replace else "refuse")
     print_registered(counts, f"input_type=sra rows={len(table)} ")
+
+
+def describe_reads(reads: "ReadFiles") -> tuple[str, str]:
+    """How a sample's files are taken, and their names, with a plus between mates."""
+    layout = "paired, with single reads" if reads.pairs and reads.singles else "paired" if reads.pairs else "single"
+    parts = len(reads.pairs or reads.singles)
+    files = [*(f"{first.name} + {second.name}" for first, second in reads.pairs), *(one.name for one in reads.singles)]
+    return layout + (f", {parts} parts joined" if parts > 1 else ""), "; ".join(files)
 
 
 def print_registered(counts: Counter[str], prefix: str = "") -> None:

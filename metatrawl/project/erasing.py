@@ -9,6 +9,7 @@ from typing import Self
 from metatrawl.io.files import locked, published, temporary_folder
 from metatrawl.io.wal import forget_interrupted_writes, take_in_wal, was_interrupted
 from metatrawl.project.catalog import Connection, Project, naming_failures, open_duckdb, remember, sql_path
+from metatrawl.project.known import note_purged
 from metatrawl.project.ownership import IDENTITY, identity
 from metatrawl.project.sql import NAMES, bind_names, fetch_values
 
@@ -70,6 +71,7 @@ def erase_rows(project: Project, names: Collection[str]) -> None:
     """Erase the names from every table with a `sample_id` or `run_id`. A kill leaves the old catalog or the new."""
     with project.write() as connection:
         remember(connection, {IDENTITY: identity(connection) or None})  # it may follow from one of these samples
+        note_purged(project, connection, names)
         ((block_size,),) = connection.execute(
             "SELECT block_size FROM pragma_database_size() WHERE database_name = current_database()"
         ).fetchall()

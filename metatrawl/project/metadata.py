@@ -3,10 +3,10 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from metatrawl.errors import InputError
 from metatrawl.io.dates import read_dates
@@ -18,7 +18,7 @@ from metatrawl.project.columns import ALIASES, Columns, as_frame
 from metatrawl.project.controls import DOUBT, stored_control
 from metatrawl.project.privacy import SharedColumns, choose_shared
 from metatrawl.project.runs import live_names
-from metatrawl.project.sql import as_json, fetch_values, json_rows
+from metatrawl.project.sql import NAMES, as_json, bind_names, fetch_values, json_rows
 
 if TYPE_CHECKING:
     import polars as pl
@@ -38,6 +38,53 @@ class Added:
     privacy: SharedColumns
 
 
+@dataclass(frozen=True)
+class MetadataTable:
+    """A user's table, with the ID of each row and the cells of each column as they are stored."""
+
+    path: Path
+    rows: list[Row]
+    ids: list[str]
+    columns: dict[str, list[str]]
+
+    @classmethod
+    def read(cls, path: Path, id_column: str | None = None) -> Self:
+        id_column, aliases = (id_column, ()) if id_column else ("sample_id", _IDS)
+        rows = read_table(path, [id_column], aliases={id_column: aliases})
+        headings = list(dict.fromkeys(heading for row in rows for heading in row.cells if heading != id_column))
+        if not headings:
+            raise InputError(f"{path} has no metadata under its header line")
+        return cls(path, rows, [row[id_column] for row in rows], _columns(rows, headings))
+
+    def samples(self, spellings: Mapping[str, str]) -> list[str | None]:
+        """Return the sample that each row means, if any. A table that means none is refused."""
+        samples = [spellings.get(name) or spellings.get(name.casefold()) for name in self.ids]
+        if spellings and not any(samples):
+            raise InputError(
+                f"No ID of {self.path}, such as {self.ids[0]}, is a sample of the project, such as "
+                f"{min(spellings.values())}. If they are in another column, name it with --id-column."
+            )
+        return samples
+
+    def cells(self, samples: Sequence[str | None], stored: Mapping[str, str]) -> dict[tuple[str, str], tuple[str, int]]:
+        """Return each sample's value in each column, with the column's place. Rows that disagree are refused.
+
+        A row whose sample is None is passed over. `stored` has the known columns, by their `heading_key`.
+        """
+        cells = dict[tuple[str, str], tuple[str, int]]()
+        for place, (heading, values) in enumerate(self.columns.items()):
+            known = stored.get(heading_key(heading), heading)
+            key = heading if known in self.columns else known
+            for row, sample, value in zip(self.rows, samples, values, strict=True):
+                if sample is None:
+                    continue
+                earlier, _ = cells.get((sample, key), ("", place))
+                if earlier and value and earlier != value:
+                    raise row.error(f"{sample} has {value!r} for {key}, but {earlier!r} on an earlier line")
+                cells[sample, key] = earlier or value, place
+        return cells
+
+
 def add_metadata(
     db: str | Path,
     table: str | Path,
@@ -51,28 +98,16 @@ def add_metadata(
 
     The columns in `share` may from now on stand in the report and the networks; those in `unshare` no longer.
     """
-    project, path = Project.open(user_path(db)), user_path(table)
-    id_column, aliases = (id_column, ()) if id_column else ("sample_id", _IDS)
-    rows = read_table(path, [id_column], aliases={id_column: aliases})
-    headings = list(dict.fromkeys(heading for row in rows for heading in row.cells if heading != id_column))
-    if not headings:
-        raise InputError(f"{path} has no metadata under its header line")
-    ids, columns = [row[id_column] for row in rows], _columns(rows, headings)
+    project, read = Project.open(user_path(db)), MetadataTable.read(user_path(table), id_column)
     with project.write() as connection:
-        live, known = live_names(connection), _known_names(connection)
-        samples = [known.get(name) or known.get(name.casefold()) for name in ids]
-        if known and not any(samples):
-            raise InputError(
-                f"No ID of {path}, such as {ids[0]}, is a sample of the project, such as {min(known.values())}. "
-                "If they are in another column, name it with --id-column."
-            )
+        live, samples = live_names(connection), read.samples(spellings_of(_names_and_runs(connection)))
         if replace:
             connection.execute("DELETE FROM sample_metadata")
-        _store(connection, rows, [sample or name for sample, name in zip(samples, ids, strict=True)], columns)
+        store_metadata(connection, read, [sample or name for sample, name in zip(samples, read.ids, strict=True)])
         described = set(fetch_values(connection, "SELECT DISTINCT sample_id FROM sample_metadata"))
         privacy = choose_shared(connection, share, unshare)
-    unmatched = list(dict.fromkeys(name for sample, name in zip(samples, ids, strict=True) if not sample))
-    return Added(len(set(samples) - {None}), unmatched, list(columns), len(live - described), privacy)
+    unmatched = list(dict.fromkeys(name for sample, name in zip(samples, read.ids, strict=True) if not sample))
+    return Added(len(set(samples) - {None}), unmatched, list(read.columns), len(live - described), privacy)
 
 
 def share_columns(db: str | Path, share: Collection[str] = (), unshare: Collection[str] = ()) -> SharedColumns:
@@ -82,14 +117,22 @@ def share_columns(db: str | Path, share: Collection[str] = (), unshare: Collecti
         return choose_shared(connection, share, unshare)
 
 
-def _known_names(connection: Connection) -> dict[str, str]:
+def _names_and_runs(connection: Connection) -> dict[str, list[str]]:
+    samples = {name: list[str]() for name in fetch_values(connection, "SELECT run_id FROM sra_runs")}
+    query = "SELECT sample_id, run_accession FROM sample_inputs WHERE run_accession != ''"
+    for name, run in connection.execute(query).fetchall():
+        samples.setdefault(name, []).append(run)
+    return samples
+
+
+def spellings_of(runs_of_samples: Mapping[str, Collection[str]]) -> dict[str, str]:
     """Map each way to name a sample to its name: that itself and, if unambiguous, its name or run in lower case."""
-    names = fetch_values(connection, "SELECT run_id FROM sra_runs")
-    runs = connection.execute("SELECT run_accession, sample_id FROM sample_inputs WHERE run_accession != ''").fetchall()
     meant = defaultdict(set)
-    for spelling, name in (*zip(names, names, strict=True), *runs):
-        meant[spelling.casefold()].add(name)
-    return {key: min(found) for key, found in meant.items() if len(found) == 1} | {name: name for name in names}
+    for name, runs in runs_of_samples.items():
+        for spelling in (name, *runs):
+            meant[spelling.casefold()].add(name)
+    unambiguous = {key: min(found) for key, found in meant.items() if len(found) == 1}
+    return unambiguous | {name: name for name in runs_of_samples}
 
 
 def _columns(rows: list[Row], headings: list[str]) -> dict[str, list[str]]:
@@ -120,22 +163,29 @@ def _well(row: Row, heading: str) -> str:
     return f"{well[1]}{well[2]:0>2}"
 
 
-def _store(connection: Connection, rows: list[Row], samples: list[str], columns: Mapping[str, list[str]]) -> None:
+def forget_metadata(connection: Connection, of_sample: Callable[[str], bool], headings: Iterable[str]) -> None:
+    """Clear these columns, for the samples that `of_sample` picks."""
+    keys = set(map(heading_key, headings))
+    samples, columns = (
+        fetch_values(connection, f"SELECT DISTINCT {name} FROM sample_metadata") for name in ("sample_id", "key")
+    )
+    names = bind_names(filter(of_sample, samples))
+    for column in (column for column in columns if heading_key(column) in keys):
+        connection.execute(
+            f"DELETE FROM sample_metadata WHERE key = $key AND sample_id IN {NAMES}", names | {"key": column}
+        )
+
+
+def store_metadata(connection: Connection, table: MetadataTable, samples: Sequence[str | None]) -> None:
+    """Store each row under the name that `samples` gives it, unless that is None."""
     stored = {heading_key(key): key for key in fetch_values(connection, "SELECT DISTINCT key FROM sample_metadata")}
-    cells = dict[tuple[str, str], tuple[str, int]]()
-    for place, (heading, values) in enumerate(columns.items()):
-        key = heading if stored.get(heading_key(heading)) in columns else stored.get(heading_key(heading), heading)
-        for row, sample, value in zip(rows, samples, values, strict=True):
-            earlier, _ = cells.get((sample, key), ("", place))
-            if earlier and value and earlier != value:
-                raise row.error(f"{sample} has {value!r} for {key}, but {earlier!r} on an earlier line")
-            cells[sample, key] = earlier or value, place
+    cells = table.cells(samples, stored)
     given = json_rows("rows", {"sample_id": "VARCHAR", "key": "VARCHAR", "value": "VARCHAR", "place": "INTEGER"})
     new_rows = as_json(
         {"sample_id": sample, "key": key, "value": value, "place": place}
         for (sample, key), (value, place) in cells.items()
     )
-    connection.execute(f"CREATE TEMP TABLE given AS FROM {given}", {"rows": new_rows})
+    connection.execute(f"CREATE OR REPLACE TEMP TABLE given AS FROM {given}", {"rows": new_rows})
     connection.execute(
         """
         DELETE FROM sample_metadata m USING given g WHERE m.sample_id = g.sample_id AND m.key = g.key;

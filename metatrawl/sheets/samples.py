@@ -2,7 +2,7 @@
 
 import filecmp
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterable
+from collections.abc import Callable, Collection, Container, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,15 +33,24 @@ _STRATEGY = ("librarystrategy", "assaytype")
 _SOURCE = ("librarysource",)
 
 
-def read_reads_sheet(path: Path) -> dict[str, ReadFiles]:
+def read_reads_sheet(
+    path: Path, is_settled: Callable[[str, set[str]], bool] = lambda sample, missing_files: False
+) -> dict[str, ReadFiles]:
     """Return each sample's FASTQ files.
 
     Rows of one sample add up. A row that is there twice counts once. Long reads are named and left out.
+    `is_settled` is asked of each sample, with the names of its files that are not there. If so, it is passed over.
     """
     columns = {"sample_id": _SAMPLE, **_READ_FILES, **dict.fromkeys(_NOT_PROFILED, ()), "platform": _PLATFORM}
     required, optional = list(columns)[:2], list(columns)[2:]
     table = _some(path, read_table(path, required, optional, columns, may_be_empty=["read_1"]))
     table = [_without_words_for_no_file(row) for row in table]
+    missing = defaultdict[str, set[str]](set)
+    for row in table:
+        cells = filter(None, (row[column] for column in _READ_FILES))
+        missing[row["sample_id"]].update(Path(cell).name for cell in cells if not row.files_named(cell))
+    settled = {name for name, files in missing.items() if is_settled(name, files)}
+    table = [row for row in table if row["sample_id"] not in settled]
     rows = [row for row in table if _has_short_reads(row)]
     pairs, singles = defaultdict[str, list](list), defaultdict[str, list](list)
     lines: dict[tuple[str, Path], int] = {}
@@ -59,7 +68,7 @@ def read_reads_sheet(path: Path) -> dict[str, ReadFiles]:
         singles[name] += filter(None, (None if second else first, *orphans))
     advice = "head it read_2 or orphans, give its files rows of their own, or remove it"
     _account_for_other_files(table, columns, "reads", lines, advice)
-    if not pairs:
+    if not (pairs or settled):
         raise InputError(f"{path} lists no FASTQ files of short reads")
     for name in dict.fromkeys(row["sample_id"] for row in table if row["sample_id"] not in pairs):
         left_out("the table has no FASTQ files of short reads for it", sample=name)
