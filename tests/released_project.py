@@ -122,9 +122,11 @@ def roughly(cell):
 
 
 def assert_as_recorded(release, folder, without=None):
-    """Later releases may add columns."""
+    """Later releases may add columns, and fill the two that 2.0.0 left empty."""
     found = answers(folder)
-    for query, recorded in json.loads((RELEASED / f"{release}.json").read_text()).items():
+    for query, columns in json.loads((RELEASED / f"{release}.json").read_text()).items():
+        empty = [name for name in ("presence", "genome_taxonomy") if not any(columns.get(name, ()))]
+        recorded = {name: cells for name, cells in columns.items() if name not in empty}
         expected = [tuple(map(roughly, row)) for row in rows(recorded, recorded)]
         assert expected and rows(found[query], recorded, without) == expected, query
 

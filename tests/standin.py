@@ -102,12 +102,12 @@ class StandIn:
             "fastq_bytes": ";".join(str(file.stat().st_size) for file in files.values()),
         } | fields
 
-    def add_genome(self, accession, fasta=None, status="current", paired=None):
+    def add_genome(self, accession, fasta=None, status="current", paired=None, organism=None):
         """Give a FASTA file or its bytes. With neither, the assembly is listed but has no sequence to download."""
         content = fasta if fasta is None or isinstance(fasta, bytes) else Path(fasta).read_bytes()
         if content and content.startswith(b"\x1f\x8b"):
             content = gzip.decompress(content)
-        self.genomes[accession] = {"fasta": content, "status": status, "paired": paired}
+        self.genomes[accession] = {"fasta": content, "status": status, "paired": paired, "organism": organism}
 
     def fail(self, kind, *faults):
         """Plan what happens to the next requests of a kind; None lets one through."""
@@ -148,6 +148,7 @@ class StandIn:
             if fasta := genome["fasta"]:
                 length = _bases(fasta)
                 reports.append({"accession": accession, "assemblyStats": {"totalSequenceLength": str(length)}})
+                reports[-1] |= {"organism": genome["organism"]} if genome["organism"] else {}
                 name = f"ncbi_dataset/data/{accession}/{accession}_ASM1v1_genomic.fna"
                 members[name] = fasta[: len(fasta) // 2] if fault == "short-fasta" else fasta
         members["ncbi_dataset/data/assembly_data_report.jsonl"] = "\n".join(map(json.dumps, reports)).encode()

@@ -17,6 +17,7 @@ MODULES = {
     "init": "runs",
     "matrix": "matrix",
     "migrate": "profiles",
+    "names": "names",
     "profile-sra": "sync",
     "profiles": "profiles",
     "report": "report",

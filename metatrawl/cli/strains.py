@@ -87,8 +87,9 @@ def calibrate(**flags: Any) -> None:
     found = _outputs(**flags).calibration()
     for (genome,), bins in found.distributions.partition_by("genome", as_dict=True).items():
         if bins["same_subject_pairs"].sum():
-            click.echo(f"{genome}\n{'ANI from':>12}  {'pairs of one subject':<{_BAR + 10}}unrelated pairs")
-            bars = (_bars(bins[name].to_list()) for name in ("same_subject_pairs", "unrelated_pairs"))
+            title = f"{name} ({genome})" if (name := bins["name"][0]) else genome
+            click.echo(f"{title}\n{'ANI from':>12}  {'pairs of one subject':<{_BAR + 10}}unrelated pairs")
+            bars = (_bars(bins[column].to_list()) for column in ("same_subject_pairs", "unrelated_pairs"))
             for least, own, unrelated in zip(bins["popani_from"], *bars, strict=True):
                 click.echo(f"{least:>12g}  {own:<{_BAR + 10}}{unrelated}".rstrip())
             click.echo()
@@ -100,7 +101,7 @@ def calibrate(**flags: Any) -> None:
 def check(**flags: Any) -> None:
     """List probable duplicates and swaps, and sharing with negative controls or neighbouring wells."""
     outputs = _outputs(**flags)
-    _print(outputs.checks().drop("genomes"))
+    _print(outputs.checks().drop("genomes", "names"))
     people = outputs.study.people
     columns = (people.subject_names, people.metadata["control"], people.metadata["well"])
     if lacking := [column.name for column in columns if not column.count()]:

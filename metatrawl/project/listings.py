@@ -1,8 +1,11 @@
 """Tables of samples and genomes as people see them: in the Python API, on the command line and in the report."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
+from metatrawl.project.names import TAXA, bind_taxa
 from metatrawl.project.sql import IS_LIVE, LIVE_RUNS, LIVE_SAMPLES, Connection, fetch_table, fetch_values
+from metatrawl.taxonomy.naming import Taxon
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -32,13 +35,13 @@ def count_positions(connection: Connection) -> int:
     return fetch_values(connection, f"SELECT coalesce(sum(positions), 0) FROM sample_genomes WHERE {IS_LIVE}")[0]
 
 
-def list_genomes(connection: Connection, pattern: str, limit: int | None = None) -> "pa.Table":
-    """Return the genomes of live samples, if the regular expression matches in their `genome` or `name`."""
+def list_genomes(connection: Connection, taxa: Mapping[str, Taxon], pattern: str) -> "pa.Table":
+    """Return these genomes with their taxa, if the regular expression matches in their `genome` or `name`."""
     query = f"""
-        FROM (SELECT DISTINCT genome FROM genome_stats WHERE {IS_LIVE}) LEFT JOIN genome_names USING (genome)
-        WHERE regexp_matches(genome, $pattern) OR regexp_matches(name, $pattern) ORDER BY genome LIMIT $limit
+        SELECT genome, taxon_id, name FROM {TAXA}
+        WHERE regexp_matches(genome, $pattern) OR regexp_matches(name, $pattern) ORDER BY genome
     """
-    return fetch_table(connection, query, {"pattern": pattern, "limit": limit})
+    return fetch_table(connection, query, bind_taxa(taxa) | {"pattern": pattern})
 
 
 def list_samples(

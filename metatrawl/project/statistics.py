@@ -1,9 +1,12 @@
 """Reading the statistics of genomes and genes, and sylph's abundances."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
+from metatrawl.project.names import TAXA, bind_taxa
+from metatrawl.project.presence import PRESENCE
 from metatrawl.project.sql import IS_LIVE, Connection, as_json, fetch_page, fetch_table, json_list, rows_about
+from metatrawl.taxonomy.naming import Taxon
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -36,7 +39,8 @@ def statistics_of_sample(connection: Connection, table: StatisticsTable, sample_
 
 def empty_page(connection: Connection, table: StatisticsTable) -> "pa.Table":
     """Return no rows, but every column that `read_page` can give."""
-    return fetch_table(connection, f"FROM {_with_genome_names(table)} LIMIT 0")
+    shown, parameters = _as_shown(table, {})
+    return fetch_table(connection, f"FROM {shown} LIMIT 0", parameters)
 
 
 def count_rows(connection: Connection, table: StatisticsTable, wanted: Wanted) -> "pa.Table":
@@ -53,12 +57,15 @@ def read_page(
     columns: Iterable[str],
     samples: Iterable[str],
     genomes: Iterable[str],
+    taxa: Mapping[str, Taxon],
 ) -> "pa.Table":
     """Return the wanted rows of these samples, if they are live, on these genomes."""
     condition, parameters = rows_about(*wanted)
     quoted = ", ".join(f'"{name}"' for name in columns)
+    shown, bound_taxa = _as_shown(table, taxa)
+    parameters |= bound_taxa
     query = f"""
-        SELECT {quoted} FROM {_with_genome_names(table)}
+        SELECT {quoted} FROM {shown}
         WHERE {IS_LIVE} AND {condition} AND sample_id IN {json_list("samples")} AND genome IN {json_list("genomes")}
         ORDER BY sample_id, genome {", gene" if table == "gene_stats" else ""}
     """
@@ -96,5 +103,14 @@ def stated_alleles(connection: Connection) -> "pa.Table":
     return fetch_table(connection, query)
 
 
-def _with_genome_names(table: StatisticsTable) -> str:
-    return table if table == "gene_stats" else f"{table} LEFT JOIN genome_names USING (genome)"
+def _as_shown(table: StatisticsTable, taxa: Mapping[str, Taxon]) -> tuple[str, dict[str, str]]:
+    """Return a table with what is worked out on reading, and its parameters. An import keeps the presence it stated."""
+    if table == "gene_stats":
+        return table, {}
+    filled = f"""
+        REPLACE (
+            coalesce(presence, {PRESENCE}) AS presence, coalesce(lineage, genome_taxonomy, name) AS genome_taxonomy
+        )
+    """
+    columns = f"* EXCLUDE (lineage) {filled if table == 'genome_stats' else ''}"
+    return f"(SELECT {columns} FROM {table} LEFT JOIN {TAXA} USING (genome))", bind_taxa(taxa)

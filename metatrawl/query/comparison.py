@@ -17,15 +17,15 @@ from metatrawl.compare.schema import gene_results_query, named_pairs_query, resu
 from metatrawl.compare.sites import ALLELE_SETS, Sites, open_sites
 from metatrawl.compare.tiles import Member, pending_tiles
 from metatrawl.errors import DamagedFileError, InputError
-from metatrawl.genomes.names import Organism
 from metatrawl.io.files import file_name, user_path
 from metatrawl.io.fingerprints import stamp
 from metatrawl.matrix.selection import Roster
 from metatrawl.matrix.settings import Recipe
 from metatrawl.project.catalog import Project
-from metatrawl.project.names import read_organisms
+from metatrawl.project.names import read_taxa
 from metatrawl.query.base import Query, Scan
 from metatrawl.query.functions import hits_of, schema_with_functions
+from metatrawl.taxonomy.naming import Taxon
 
 _ROWS_PER_BATCH = 1_000_000
 
@@ -143,10 +143,10 @@ class Comparison:
         """Query each comparison's settings, and how far it has come."""
 
         def source(_: Scan) -> Iterator[pl.DataFrame]:
-            organisms_at = cache(_organisms)
+            taxa_at = cache(_taxa)
             for file in self._files(None):
                 _report_outdated(file, ())
-                yield _summary(file.state, organisms_at(file.project).get(file.genome, Organism()))
+                yield _summary(file.state, taxa_at(file.project).get(file.genome, Taxon()))
 
         return Query(_GENOMES, source)
 
@@ -269,11 +269,8 @@ def _project(db: Path) -> Project | None:
         return None
 
 
-def _organisms(db: Path) -> dict[str, Organism]:
-    if not (project := _project(db)):
-        return {}
-    with project.read() as connection:
-        return read_organisms(connection)
+def _taxa(db: Path) -> dict[str, Taxon]:
+    return read_taxa(project) if (project := _project(db)) else {}
 
 
 def _roster(genome: str | None, db: Path) -> Roster | None:
@@ -300,11 +297,11 @@ def _pair_names(*given: str | None) -> list[str]:
     return names
 
 
-def _summary(state: State, organism: Organism) -> pl.DataFrame:
+def _summary(state: State, taxon: Taxon) -> pl.DataFrame:
     count, about = len(state.members), state.description
     left = sum(tile.pairs for tile in pending_tiles(state.members, count or 1))
     settings = (about.genome, about.calculate, about.ani_method, about.min_cov, about.genome_length)
-    row = (*settings, count, count * (count - 1) // 2 - left, left, organism.taxon_id, organism.name)
+    row = (*settings, count, count * (count - 1) // 2 - left, left, taxon.taxon_id, taxon.name)
     return pl.DataFrame([row], _GENOMES, orient="row")
 
 

@@ -1,28 +1,25 @@
 """The lists of a project's genomes and samples."""
 
-from collections.abc import Callable
 from functools import partial
 
 import duckdb
-import pyarrow as pa
 
 from metatrawl.errors import InputError
 from metatrawl.project.catalog import Project
 from metatrawl.project.listings import list_genomes, list_samples
+from metatrawl.project.names import read_taxa
 from metatrawl.query.base import Query
 from metatrawl.query.scope import read_frame
 
 
 def genomes(project: Project, pattern: str | None) -> Query:
-    return _listing(project, partial(list_genomes, pattern=_checked(pattern)))
+    read = partial(read_frame, project, list_genomes, pattern=_checked(pattern))
+    return Query(lambda: read({}).schema, lambda scan: [read(read_taxa(project))])
 
 
 def samples(project: Project, pattern: str | None, complete_only: bool) -> Query:
-    return _listing(project, partial(list_samples, pattern=_checked(pattern), complete_only=complete_only))
-
-
-def _listing(project: Project, read: Callable[..., pa.Table]) -> Query:
-    return Query(lambda: read_frame(project, read, limit=0).schema, lambda scan: [read_frame(project, read)])
+    read = partial(read_frame, project, list_samples, pattern=_checked(pattern), complete_only=complete_only)
+    return Query(lambda: read(limit=0).schema, lambda scan: [read()])
 
 
 def _checked(pattern: str | None) -> str:

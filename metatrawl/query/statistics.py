@@ -6,6 +6,7 @@ from functools import partial
 import polars as pl
 
 from metatrawl.blast.annotations import Annotations
+from metatrawl.project.names import read_taxa
 from metatrawl.project.statistics import StatisticsTable, count_rows, empty_page, read_page
 from metatrawl.project.stored import genes_used
 from metatrawl.query.base import Query, Scan
@@ -13,6 +14,7 @@ from metatrawl.query.functions import schema_with_functions, with_functions
 from metatrawl.query.scope import Scope, read_frame
 
 PAGE_ROWS = 500_000
+_OF_TAXA = {"taxon_id", "name", "genome_taxonomy"}
 
 
 def statistics_query(scope: Scope, table: StatisticsTable) -> Query:
@@ -45,4 +47,5 @@ def _pages(scope: Scope, table: StatisticsTable, scan: Scan) -> Iterator[pl.Data
     for _, page in scan.prune(parts).group_by(pl.col("_rows").cum_sum() // PAGE_ROWS, maintain_order=True):
         # A scope fixes the sample or the genome, so the two lists name just the page's parts.
         samples, genomes = page["sample_id"].unique().to_list(), page["genome"].unique().to_list()
-        yield read_frame(scope.project, read_page, table, scope.wanted, scan.schema.names(), samples, genomes)
+        taxa = read_taxa(scope.project, genomes) if _OF_TAXA & scan.schema.keys() else {}
+        yield read_frame(scope.project, read_page, table, scope.wanted, scan.schema.names(), samples, genomes, taxa)

@@ -12,7 +12,7 @@ from metatrawl.project.catalog import Project
 from metatrawl.project.columns import Columns
 from metatrawl.project.controls import DOUBT
 from metatrawl.project.metadata import doubtful_controls
-from metatrawl.project.names import genome_names
+from metatrawl.project.names import genome_labels, read_taxa
 from metatrawl.report.findings import CHECK_TITLES, Finding, counted, findings
 from metatrawl.report.folder import DataFiles
 from metatrawl.report.genomes import CARRIED, GenomeWriter, WrittenGenome
@@ -25,6 +25,7 @@ from metatrawl.strains.genome import SUMMARY
 from metatrawl.strains.shareable import without_private_metadata
 from metatrawl.strains.study import Strains
 from metatrawl.strains.verdicts import count_interval
+from metatrawl.taxonomy.naming import distinct_names
 
 _SUMMARY = pl.Schema(SUMMARY | dict.fromkeys(("length", "min_cov", "step", "modelled"), pl.Int64))
 _COMPARED = pl.Schema(
@@ -78,9 +79,8 @@ def _write_genomes(writer: GenomeWriter, strains: Strains, samples: SampleFacts)
 
 def _genome_table(project: Project, samples: SampleFacts, written: dict[str, WrittenGenome]) -> pl.DataFrame:
     """A row for each genome: first those with a page, then those that were only found. `genome` is the row's index."""
-    with project.read() as connection:
-        names = genome_names(connection)
     ids = [*written, *sorted(set(samples.found["id"].unique()) - written.keys())]
+    names = distinct_names(read_taxa(project, ids))
     rows = [written[genome].summary if genome in written else {"genome": genome} for genome in ids]
     found = samples.found.group_by("id").agg(found=pl.len())
     table = pl.DataFrame(rows, _SUMMARY).rename({"genome": "id", "samples": "size"})
@@ -97,12 +97,12 @@ def _compared(written: dict[str, WrittenGenome]) -> pl.DataFrame:
 
 
 def _left_out(strains: Strains) -> list[Finding]:
-    found = []
+    found, labels = [], genome_labels(strains.project, strains.left_out["genome"].drop_nulls().unique())
     for (cause,), rows in strains.left_out.group_by("cause", maintain_order=True):
         names = rows["sample_id"].drop_nulls().unique(maintain_order=True)
         what = f"{counted(len(names), 'sample')}, such as {names[0]}, in " if len(names) else ""
         where = counted(rows["genome"].n_unique(), "genome") if rows["genome"].n_unique() > 1 else rows["genome"][0]
-        where = where or "every genome"
+        where = labels.get(where, where) or "every genome"
         found.append(Finding("warning", f"Left out of this report: {what}{where}. Cause: {without_folders(cause)}."))
     return found
 

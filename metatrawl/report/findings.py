@@ -18,6 +18,7 @@ CHECK_TITLES = {
 }
 _SIGNIFICANT = 0.05
 _NAMED_PAIRS = 3
+_NAMED_GENOMES = 5
 
 
 class Finding(NamedTuple):
@@ -51,6 +52,18 @@ def _overall(genomes: pl.DataFrame, sharing: Sharing) -> Iterator[Finding]:
         pairs = f"{sharing.sharing_pairs:,} of {counted(sharing.comparable_pairs, 'comparable pair')} of samples"
         where = f"{(genomes['same'] + genomes['probable'] > 0).sum():,} of {counted(genomes['size'].count(), 'genome')}"
         yield Finding("result", f"Strains are shared by {pairs}, in {where}.", "sharing")
+        yield from _most_shared(genomes)
+
+
+def _most_shared(genomes: pl.DataFrame) -> Iterator[Finding]:
+    """Name the species with the most sharing, in a project whose genomes have names."""
+    shared = genomes.with_columns(pairs=pl.col("same") + pl.col("probable")).filter(pl.col("pairs") > 0)
+    most = shared.sort("pairs", descending=True, maintain_order=True).head(_NAMED_GENOMES)
+    if most["name"].count():
+        rows = most.select(pl.coalesce("name", "id"), "pairs").rows()
+        listed = (f"{name} in {counted(pairs, 'pair')}" for name, pairs in rows)
+        lead = "Shared most often" if len(shared) > len(most) else "Shared"
+        yield Finding("result", f"{lead}: {'; '.join(listed)}.")
 
 
 def _groups(sharing: Sharing) -> Iterator[Finding]:

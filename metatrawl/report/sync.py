@@ -14,6 +14,7 @@ from metatrawl.io.wal import wal_of
 from metatrawl.log import step
 from metatrawl.project.catalog import Project
 from metatrawl.project.folders import REPORT, Memory
+from metatrawl.project.names import read_taxa
 from metatrawl.project.privacy import is_taken_back
 from metatrawl.report.folder import ReportFolder
 from metatrawl.report.settings import ReportSettings, Shown
@@ -141,8 +142,10 @@ def _require_usable(choice: Choice, shown: Shown) -> None:
 
 
 def _stamps(db: Path, compares: Path | None) -> str:
-    """A digest that changes with the catalog and the comparisons, and with the logs that a killed writer leaves beside
-    them.
+    """A digest that changes with the catalog, the comparisons and the genomes' names, and with the logs that a killed
+    writer leaves.
     """
     files = [db, wal_of(db), *(sorted(compares.glob("*.duckdb*")) if compares else ())]
-    return digest([(file.name, stamp(file)) for file in files], compares and compares.is_dir(), __version__)
+    stamps = [(file.name, stamp(file)) for file in files]
+    names = {genome: taxon.name for genome, taxon in read_taxa(Project(db)).items()}
+    return digest(stamps, names, compares and compares.is_dir(), __version__)

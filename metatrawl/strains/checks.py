@@ -1,7 +1,7 @@
 """Links that laboratory mistakes explain better than transmission does."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 
@@ -15,8 +15,9 @@ from metatrawl.strains.sharing import Links, SharingTally
 CHECKS = pl.Schema(
     dict.fromkeys(("check", "sample_1", "sample_2"), pl.String)
     | {"strains_shared": pl.Int32, "species_comparable": pl.Int32, "genomes": pl.String, "evidence": pl.String}
+    | {"names": pl.String}
 )
-"""`check` is duplicate, swap, replacement, control or neighbour. `genomes` are those shared.
+"""`check` is duplicate, swap, replacement, control or neighbour. `genomes` are those shared, `names` their species.
 
 `sample_1` is the control, or the sample whose strains have replaced those of the other's subject.
 """
@@ -24,7 +25,9 @@ CHECKS = pl.Schema(
 _COMMON_IN_GROUPS = 3
 
 
-def find_problems(tally: SharingTally, people: People, coverage: pl.DataFrame) -> pl.DataFrame:
+def find_problems(
+    tally: SharingTally, people: People, coverage: pl.DataFrame, species: Mapping[str, str] | None = None
+) -> pl.DataFrame:
     """List probable duplicates, swaps and contamination, as rows of CHECKS."""
     mislabelled = Identities(tally, people, coverage).findings()
     plates = _Plates(people, mislabelled)
@@ -32,8 +35,9 @@ def find_problems(tally: SharingTally, people: People, coverage: pl.DataFrame) -
     for found in (*mislabelled, *plates.controls(tally), *plates.neighbours(tally)):
         pair = found.first, found.second
         counts = int(tally.shared[pair]), int(tally.comparable[pair])
-        names, genomes = (people.samples[sample] for sample in pair), " ".join(tally.shared_genomes(*pair)) or None
-        rows.append((found.check, *names, *counts, genomes, found.evidence))
+        names, genomes = (people.samples[sample] for sample in pair), tally.shared_genomes(*pair)
+        called = "; ".join(species.get(genome, genome) for genome in genomes) if species else ""
+        rows.append((found.check, *names, *counts, " ".join(genomes) or None, found.evidence, called or None))
     return pl.DataFrame(rows, CHECKS, orient="row")
 
 

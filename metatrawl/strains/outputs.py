@@ -86,10 +86,10 @@ class Outputs:
         carried = [SAMPLE_STRAINS.to_frame()]
 
         def pair_frames() -> Generator[pl.DataFrame]:
-            yield PAIRS.to_frame()
+            yield study.named(PAIRS.to_frame())
             for strains in study.genomes():
                 self._genome(results, strains)  # before the pairs, whose memory Polars keeps for a while
-                yield from strains.pair_frames()
+                yield from map(study.named, strains.pair_frames())
                 clusters.append(strains.clusters())
                 carried.append(strains.sample_strains())
                 summaries.append(summary := strains.summary())
@@ -98,11 +98,11 @@ class Outputs:
 
         with self._replacing("call", names):
             with results.file(names[0]) as path:
-                write_table(
-                    path, self.kind, ahead(pair_frames(), 2), [*study.genome_names, *study.metadata["sample_id"]]
-                )
+                texts = [*study.genome_names, *study.names.values(), *study.metadata["sample_id"]]
+                write_table(path, self.kind, ahead(pair_frames(), 2), texts)
             tables = {"clusters": pl.concat(clusters), "genomes": pl.DataFrame(summaries, SUMMARY)}
-            self._tables(results, tables | {"sample_strains": pl.concat(carried), "left_out": study.left_out})
+            tables |= {"sample_strains": pl.concat(carried), "left_out": study.left_out}
+            self._tables(results, {name: study.named(table) for name, table in tables.items()})
             study.keep_strain_numbers()
 
     def sharing(self) -> pl.DataFrame:

@@ -18,12 +18,14 @@ from metatrawl.log import event
 from metatrawl.project.catalog import Project
 from metatrawl.project.folders import COMPARISONS, Folder, Memory
 from metatrawl.project.metadata import read_metadata
+from metatrawl.project.names import read_taxa
 from metatrawl.project.statistics import coverages
 from metatrawl.project.strain_numbers import Sighting, read_sightings, write_sightings
 from metatrawl.strains.calibration import Calibration, calibrate
 from metatrawl.strains.checks import find_problems
 from metatrawl.strains.comparisons import UsableComparison, UsableComparisons
 from metatrawl.strains.genome import CLUSTERS, PAIRS, SAMPLE_STRAINS, GenomeStrains
+from metatrawl.strains.naming import with_names
 from metatrawl.strains.people import People
 from metatrawl.strains.permutation import compare_groups
 from metatrawl.strains.remembering import Values, project_settings, settings_of, updated
@@ -90,6 +92,16 @@ class Strains:
         with self.project.read() as connection:
             return read_metadata(connection, compared)
 
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """The species' name of each genome that has one."""
+        taxa = read_taxa(self.project, sorted({*self.genome_names, *self.left_out["genome"].drop_nulls()}))
+        return {genome: taxon.name for genome, taxon in taxa.items() if taxon.name}
+
+    def named(self, *tables: pl.DataFrame) -> pl.DataFrame:
+        """Join tables of genomes, and add the last column `name`."""
+        return pl.concat([with_names(table, self.names) for table in tables])
+
     @property
     def sample_counts(self) -> dict[str, int]:
         return {genome: len(source.members) for genome, source in self._sources.items()}
@@ -101,7 +113,7 @@ class Strains:
         sources = [
             (s.stamp, s.about, [m.identity for m in s.members], s.stated_alleles) for s in self._sources.values()
         ]
-        return digest(__version__, model_version(), sources, *tables)
+        return digest(__version__, model_version(), sources, self.names, *tables)
 
     def genome(self, genome: str) -> GenomeStrains:
         if genome in self._kept:
@@ -144,15 +156,15 @@ class Strains:
     def pairs(self, genome: str | None = None, *, only_same: bool = False) -> pl.DataFrame:
         """Each pair's verdict with its evidence: the columns of `genome.PAIRS`."""
         frames = (frame for each in self.genomes(genome) for frame in each.pair_frames([SAME] if only_same else []))
-        return pl.concat([PAIRS.to_frame(), *frames])
+        return self.named(PAIRS.to_frame(), *frames)
 
     def clusters(self, genome: str | None = None) -> pl.DataFrame:
         """Each sample's strain and wider clusters: the columns of `genome.CLUSTERS`."""
-        return pl.concat([CLUSTERS.to_frame(), *(each.clusters() for each in self.genomes(genome))])
+        return self.named(CLUSTERS.to_frame(), *(each.clusters() for each in self.genomes(genome)))
 
     def sample_strains(self, genome: str | None = None) -> pl.DataFrame:
         """Each sample's strains, with their shares: the columns of `genome.SAMPLE_STRAINS`."""
-        return pl.concat([SAMPLE_STRAINS.to_frame(), *(each.sample_strains() for each in self.genomes(genome))])
+        return self.named(SAMPLE_STRAINS.to_frame(), *(each.sample_strains() for each in self.genomes(genome)))
 
     def sharing(self) -> pl.DataFrame:
         """For each pair of samples with a comparable species: the columns of `sharing.SHARING`."""
@@ -165,11 +177,12 @@ class Strains:
         return compare_groups(self.tally, self.people, tested, permutations, self.tests.seed if seed is None else seed)
 
     def calibrate(self) -> Calibration:
-        return calibrate(self.genomes(), self.people)
+        found = calibrate(self.genomes(), self.people)
+        return Calibration(self.named(found.thresholds), self.named(found.distributions))
 
     def checks(self) -> pl.DataFrame:
         """Probable duplicates, swaps and contamination: the columns of `checks.CHECKS`."""
-        return find_problems(self.tally, self.people, self._coverage)
+        return find_problems(self.tally, self.people, self._coverage, self.names)
 
     @cached_property
     def people(self) -> People:

@@ -15,7 +15,7 @@ function findingList() {
 function genomeTable() {
   const columns = [
     genomeColumn((genome) => genome),
-    ...(study.genomes.some((genome) => genome.name) ? [textColumn("Accession", "id")] : []),
+    ...(study.genomes.some((genome) => genome.name) ? [textColumn("ID", "id")] : []),
     numberColumn("Found in", "found"),
     numberColumn("Compared in", "size"),
     numberColumn("Strains", "strains"),
