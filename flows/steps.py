@@ -1,5 +1,6 @@
 """The steps of a sample's subflow. Each writes its log lines, and runs its tools as tasks."""
 
+from dataclasses import replace
 from functools import partial
 
 from metatrawl.archives.runs import ArchiveRuns
@@ -11,7 +12,7 @@ from metatrawl.profile.stages import memory_needed
 from metatrawl.project.profiles import SampleProfile, commit_profiles
 from metatrawl.project.register import record_metadata
 from metatrawl.reads.sources import AlignmentFile, ReadFiles
-from metatrawl.screen.hits import Hit, listed_hits
+from metatrawl.screen.hits import Hit, abundance_table, hits_on, listed_hits
 from metatrawl.sync import sample_specs as specs
 from metatrawl.sync.resources import PROCESS_MEMORY, SharedResources, needs_index
 from metatrawl.sync.sample import SampleWork
@@ -53,14 +54,19 @@ def screen(sample: SampleWork, reads: Reads) -> list[Hit]:
 
 
 def genomes(sample: SampleWork, hits: list[Hit]) -> IndexSpec:
-    """What to map the reads to: the fixed reference, or the genomes that were found, fetched and annotated."""
+    """What to map the reads to: the fixed reference, or the genomes that were found, fetched and annotated.
+
+    There is one genome for each species. Only a user's own alignments keep all that they were made with.
+    """
     if sample.shared.fixed:
-        return sample.shared.fixed
+        is_mapped = isinstance(sample.registered.source, AlignmentFile)
+        return sample.shared.fixed if is_mapped else sample.shared.fixed_for_reads()
     runner, cache, names = sample.runner, sample.setup.sources.cache, [hit.genome for hit in hits]
     with step("cache", sample=sample.name) as details:
         if cache.missing(names):
             fetch = specs.DownloadGenomes(cache, names, sample.setup.config.archives)
             names = run_task(tasks.download_genomes, runner, fetch, name=sample.name)
+        names = sorted(set(sample.shared.species.references(names).values()))
         new = [genome for genome in names if not cache.is_ready(genome)]
         for _, ended in runner.each(partial(_call_genes, sample.shared), new, runner.workers("prodigal")):
             ended.result()
@@ -104,7 +110,11 @@ def summarise(sample: SampleWork, counted: Counted, genomes: IndexSpec, hits: li
         memory = memory_needed(genomes.reference, genomes.engine, 0).counts + PROCESS_MEMORY
         profile = run_task(tasks.summarise, sample.runner, spec, name=sample.name, memory=memory)
         details["genomes"] = len(profile.file.genomes)
-    return sample.with_origins(profile, genomes.reference, hits)
+    references = sample.shared.species.references([hit.genome for hit in hits])
+    profile = sample.with_origins(profile, genomes.reference, hits_on(references, hits))
+    if any(hit.abundance is None for hit in hits):  # a list is kept as it was given, so that an edit of it shows
+        return replace(profile, sylph_abundance=abundance_table(hits))
+    return profile
 
 
 def commit(sample: SampleWork, profile: SampleProfile) -> None:

@@ -15,6 +15,7 @@ from metatrawl.archives.settings import ArchiveSettings
 from metatrawl.compare.settings import CompareSettings
 from metatrawl.config.stages import Stages
 from metatrawl.errors import InputError
+from metatrawl.genomes.species_table import check_species_ani
 from metatrawl.matrix.settings import BuildSettings
 from metatrawl.report.settings import ViewSettings
 from metatrawl.settings.counting import ProfileSettings
@@ -55,6 +56,10 @@ class WorkflowConfig(RunTotals):
     archives: ArchiveSettings = setting(ArchiveSettings(), "Where reads and genomes come from.")
     given_keys: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
     """Those that the file or a variable gave, such as "archives.gtdb_dir". This is no key itself."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_species_ani(self.species_ani)
 
 
 def load_config(path: Path | None = None, overrides: Mapping[str, Any] | None = None) -> WorkflowConfig:

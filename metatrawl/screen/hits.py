@@ -1,7 +1,7 @@
 """What a screen finds."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -29,6 +29,15 @@ def merge_hits(rows: Iterable[tuple[str, float, float]]) -> list[Hit]:
         if coverage > 0:
             abundances[genome_name(file)] += abundance
     return [Hit(genome, abundance) for genome, abundance in sorted(abundances.items())]
+
+
+def hits_on(references: Mapping[str, str], hits: Iterable[Hit]) -> list[Hit]:
+    """Move each hit to the genome that stands for its own. The abundances of one species add up."""
+    abundances: dict[str, float | None] = {}
+    for hit in hits:
+        genome = references[hit.genome]
+        abundances[genome] = hit.abundance and hit.abundance + (abundances.get(genome) or 0)
+    return [Hit(genome, abundances[genome]) for genome in sorted(abundances)]
 
 
 def listed_hits(folder: Path, sample_id: str) -> list[Hit] | None:

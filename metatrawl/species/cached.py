@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _UNKNOWN_QUALITY = 50
 """A genome that no table lists ranks as a MAG of just medium quality."""
-_GTDB_CLOSEST = 97.0
+GTDB_CLOSEST = 97.0
 """No two of GTDB's representatives are more alike. Fetched genomes may be GTDB's, so up to here they stay apart."""
 
 
@@ -99,7 +99,7 @@ class Regrouping:
             with step("species") as details:
                 self.describe(new)
                 new_leaders = self._place(new & own, own, self._ani, in_use)
-                self._place(new & others, self._cached - own, max(self._ani, _GTDB_CLOSEST), in_use)
+                self._place(new & others, self._cached - own, max(self._ani, GTDB_CLOSEST), in_use)
                 details |= {"genomes": len(self._grouping.members), "species": len(self._grouping.leaders())}
         self._join_fetched(own, new_leaders, of_gtdb)
 

@@ -13,7 +13,7 @@ from metatrawl.blast.settings import GeneSearch
 from metatrawl.config.workflow import WorkflowConfig
 from metatrawl.execution.calls import Launch, call_directly
 from metatrawl.genomes.cache import GenomeCache
-from metatrawl.genomes.many import annotate_all, cached_genomes
+from metatrawl.genomes.many import annotate_all, cached_genomes, worth_annotating
 from metatrawl.io.fingerprints import stamp
 from metatrawl.log import Progress, event, no_progress
 from metatrawl.project.catalog import Project
@@ -40,6 +40,7 @@ class Annotating:
         annotations = Annotations.read(project := Project.open(db))
         search, cache = annotations.search(asked), GenomeCache(cache_dir or project.locate(annotations.cache_dir))
         key, names = search.key(), cached_genomes(cache, genomes)
+        names = names if genomes else worth_annotating(cache, names)
         pending = [name for name in names if not annotations.is_done(name, key, cache.genes(name))]
         return cls(annotations, search, key, cache, names, pending)
 

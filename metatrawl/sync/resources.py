@@ -5,6 +5,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,12 +14,19 @@ from metatrawl.config.stages import SAMPLE_STAGES
 from metatrawl.execution.budget import usable_memory
 from metatrawl.execution.runner import StageRunner
 from metatrawl.genomes.fixed import reference_id
+from metatrawl.genomes.reference import Reference
+from metatrawl.genomes.species_table import SPECIES_ANI
+from metatrawl.log import event
 from metatrawl.profile.specs import CountSpec, IndexSpec
 from metatrawl.profile.stages import memory_needed, release_index
 from metatrawl.profile.target import MappingReference
+from metatrawl.project.genome_use import genomes_in_use
 from metatrawl.reads.sources import ReadFiles
 from metatrawl.screen.contents import require_distinct_genomes
 from metatrawl.screen.sylph import Screen
+from metatrawl.species.choosing import SpeciesReferences
+from metatrawl.species.fixed import choose_representatives
+from metatrawl.store.store import Store
 from metatrawl.sync.plan import Setup
 from metatrawl.sync.scratch import Scratch, sweep_scratch
 
@@ -51,6 +59,13 @@ class SharedResources:
         self.fixed_index: list[object] | None = None
         """Once the first sample has built the fixed reference's index, this holds it for the others."""
         self.building_fixed_index = threading.Lock()
+        self._fixed_for_reads: IndexSpec | None = None
+        self._grouping_fixed = threading.Lock()
+
+        sources, self._in_use = setup.sources, genomes_in_use(setup.project)
+        self.species = SpeciesReferences(
+            sources.cache, sources.sylph_dbs, self._in_use, config.species_ani, config.archives, setup.threads
+        )
 
     @property
     def holds_indexes(self) -> bool:
@@ -65,6 +80,14 @@ class SharedResources:
         self.fixed_content = {"stamp": stamp, "id": reference_id(genomes, reference.decoy_id)}
         if self.holds_indexes:
             self._set_memory_aside(memory_needed(reference, self.fixed.engine, 0).index)
+
+    def fixed_for_reads(self) -> IndexSpec:
+        """The fixed reference with one genome for each species. The first sample that has reads to map works it out."""
+        assert self.fixed
+        with self._grouping_fixed:
+            if self._fixed_for_reads is None:
+                self._fixed_for_reads = replace(self.fixed, reference=self._one_for_each_species(self.fixed.reference))
+            return self._fixed_for_reads
 
     def use_screen(self, screen: Screen) -> None:
         """Load the sylph databases for all samples. A bad one stops the run now, before any sample."""
@@ -100,6 +123,22 @@ class SharedResources:
             self.fixed_index.clear()
         release_index()
 
+    def _one_for_each_species(self, reference: MappingReference) -> MappingReference:
+        given = self.setup.config.species_ani
+        if (ani := SPECIES_ANI if given is None else given) == 0 or len(reference.genomes) < 2:
+            return reference
+        ids = {stored.genome: stored.reference_id for stored in reference.genomes}
+
+        def load(genome: str) -> Reference:
+            return Store(reference.store).reference(ids[genome])
+
+        chosen = choose_representatives(list(ids), load, self._in_use, ani, self.setup.threads)
+        others = [genome for genome in ids if chosen[genome] != genome]
+        for genome in others:
+            event(genome=genome, step="species", status="grouped", representative=chosen[genome])
+        kept = tuple(stored for stored in reference.genomes if chosen[stored.genome] == stored.genome)
+        return replace(reference, genomes=kept, length=reference.length - sum(len(load(name).bases) for name in others))
+
     def _database_memory(self) -> int:
         return int(_SYLPH_MEMORY_PER_BYTE * sum(file.stat().st_size for file in self.setup.sources.sylph_dbs))
 
@@ -127,6 +166,8 @@ def shared_resources(setup: Setup, samples: Sequence[str], store: Path | None) -
         runner.open_cluster(setup.project)
         shared = SharedResources(setup, runner, scratch, folder, store or Path(tempfile.mkdtemp(dir=folder)))
         held.callback(shared.release_indexes)
+        if not setup.sources.reference:
+            shared.species.prepare()
         if databases and config.screen_engine == "embedded" and not config.stages.sylph.on_cluster:
             threads = runner.threads_each("sylph", len(samples))
             shared.use_screen(held.enter_context(Screen(databases, threads, config.stages.sylph.environment)))
