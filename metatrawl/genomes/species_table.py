@@ -25,7 +25,7 @@ class Match(NamedTuple):
     ani: float = 100.0
 
 
-class Described(NamedTuple):
+class Merits(NamedTuple):
     """What decides a genome's rank. It holds for as long as the cache gives the genome that `mark`."""
 
     mark: str
@@ -87,7 +87,7 @@ class SpeciesTable:
     """
 
     ani: float = SPECIES_ANI
-    genomes: dict[str, Described] = field(default_factory=dict)
+    genomes: dict[str, Merits] = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)
     used: list[str] = field(default_factory=list)
     groupings: dict[str, Grouping] = field(default_factory=dict)
@@ -128,7 +128,7 @@ def read_species(cache: GenomeCache) -> SpeciesTable:
     if note.pop("checksum", None) != digest(note):
         raise DamagedFileError(f"{species_file(cache)} is damaged. Delete it, and the genomes are grouped again.")
     table = SpeciesTable(**note)
-    table.genomes = {genome: Described(*fields) for genome, fields in note["genomes"].items()}
+    table.genomes = {genome: Merits(*fields) for genome, fields in note["genomes"].items()}
     for ani, fields in note["groupings"].items():
         matches = {key: {name: Match(*match) for name, match in fields[key].items()} for key in ("members", "joined")}
         table.groupings[ani] = Grouping(**fields | matches)

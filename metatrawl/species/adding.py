@@ -38,7 +38,7 @@ class FoundGenomes:
     replace: bool
 
 
-class Added(NamedTuple):
+class AddedGenomes(NamedTuple):
     """`species` counts those of the genomes that were given."""
 
     new: int
@@ -79,7 +79,7 @@ def add_genomes(
     species_ani: float | None = None,
     threads: int | None = None,
     call_genes: bool = True,
-) -> Added:
+) -> AddedGenomes:
     """Copy the genomes, group them, and call the genes of representatives. `species_ani` becomes the cache's own."""
     check_species_ani(species_ani)
     genomes = CachedGenomes(cache, threads)
@@ -101,7 +101,7 @@ def add_genomes(
     representatives = sorted(set(map(table.grouping().representative, found.files)))
     if call_genes:
         annotate_all(cache, [genome for genome in representatives if not cache.missing([genome])], threads)
-    return Added(sum(copied), len(found.files) - sum(copied), len(representatives))
+    return AddedGenomes(sum(copied), len(found.files) - sum(copied), len(representatives))
 
 
 def genomes_to_screen(cache: GenomeCache, threads: int | None = None, listed: Path | None = None) -> list[str]:

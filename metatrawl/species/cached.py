@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from metatrawl.errors import DamagedFileError, InputError
 from metatrawl.genomes.cache import GenomeCache
-from metatrawl.genomes.species_table import Described, Match, SpeciesTable
+from metatrawl.genomes.species_table import Match, Merits, SpeciesTable
 from metatrawl.log import step
 from metatrawl.process.parallel import ordered_map
 
@@ -39,14 +39,14 @@ class CachedGenomes:
             self._sketches[key] = sketch(contigs or self.contigs(genome))
         return self._sketches[key]
 
-    def describe(self, genome: str) -> Described | None:
+    def describe(self, genome: str) -> Merits | None:
         """None for a damaged genome. That fails the samples that need it, and no others."""
         from metatrawl.species.grouping import contiguity
 
         with suppress(InputError, DamagedFileError):
             if all(contigs := self.contigs(genome)):
                 self.sketch(genome, contigs)
-                return Described(self.cache.mark(genome), contiguity([len(contig) for contig in contigs]))
+                return Merits(self.cache.mark(genome), contiguity([len(contig) for contig in contigs]))
         return None
 
     def group(self, genomes: Sequence[str], representatives: Sequence[str], ani: float) -> dict[str, Match]:
