@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from metatrawl.cli import options
+from metatrawl.cli.names import taxonomy_option
 from metatrawl.config.workflow import WorkflowConfig, load_config
 
 _cache_dir = click.option("--cache-dir", type=options.FOLDER, required=True, help="The shared genome cache.")
@@ -37,6 +38,7 @@ def cache() -> None:
 @click.option("--name", help="The name of a single genome. [default: the file's accession, or its name]")
 @click.option("--replace", is_flag=True, help="Replace a different genome of the same name.")
 @quality_option
+@taxonomy_option
 @options.flags_of(WorkflowConfig, "species_ani")
 @options.threads
 def add(
@@ -45,6 +47,7 @@ def add(
     name: str | None,
     replace: bool,
     quality: tuple[Path, ...],
+    taxonomy: tuple[Path, ...],
     species_ani: float | None,
     threads: int | None,
 ) -> None:
@@ -54,11 +57,14 @@ def add(
     """
     from metatrawl.genomes.cache import GenomeCache
     from metatrawl.species.adding import add_genomes, find_genomes
+    from metatrawl.taxonomy.matching import match_tables
 
     genomes = GenomeCache(cache_dir)
     species_ani = load_config(None, {"species_ani": species_ani}).species_ani
     found = find_genomes(genomes, fasta_files, quality, name, replace, threads)
+    lineages = match_tables(taxonomy, found.files, fasta_files)
     added = add_genomes(genomes, found, species_ani, threads)
+    lineages.store(genomes.folder)
     click.echo(f"added={added.new} already_cached={added.already_cached}")
 
 
@@ -69,18 +75,18 @@ def list_(cache_dir: Path) -> None:
     from metatrawl.cli.output import print_table
     from metatrawl.genomes.cache import GenomeCache, Origin
     from metatrawl.genomes.many import cached_genomes
-    from metatrawl.genomes.names import Organism
     from metatrawl.genomes.species_table import read_species
+    from metatrawl.taxonomy.naming import name_cached
 
     genomes = GenomeCache(cache_dir)
-    species = read_species(genomes)
+    species, taxa = read_species(genomes), name_cached(genomes, cached_genomes(genomes))
 
     def row(genome: str) -> tuple[object, ...]:
-        origin, organism = genomes.origin(genome) or Origin("unknown"), genomes.organism(genome) or Organism()
-        return genome, origin.source, origin.substitute, organism.taxon_id, organism.name, *species.standing(genome)
+        origin, taxon = genomes.origin(genome) or Origin("unknown"), taxa[genome]
+        return genome, origin.source, origin.substitute, taxon.taxon_id, taxon.name, *species.standing(genome)
 
     columns = ("genome", "source", "substitute", "taxon_id", "name", "representative", "ani", "quality")
-    print_table(columns, map(row, cached_genomes(genomes)))
+    print_table(columns, map(row, taxa))
 
 
 @cache.command()

@@ -71,40 +71,42 @@ class RowMatcher:
     """Tells which genome a row of a table means. Tools such as CheckM name a genome by its file alone."""
 
     def __init__(self, files: Mapping[str, Path]) -> None:
-        self._files = {genome: Path(os.path.normpath(file.absolute())) for genome, file in files.items()}
+        self._folders = {genome: Path(os.path.normpath(file.absolute())).parent for genome, file in files.items()}
         self._called = defaultdict[str, set[str]](set)
         for genome, file in files.items():
             for name in (genome, fasta_stem(file), file.stem):
                 self._called[name].add(genome)
+        self._nearness: dict[tuple[Path, PurePath], dict[Path, tuple[int, int]]] = {}
 
     def genome(self, table: Path, name: str) -> str | None:
         """Of several files with that name, the one whose folder is nearest to the table's, or is named in its path."""
-        spellings = (name, fasta_stem(PurePath(name)), genome_name(name))
-        if not (genomes := next((self._called[text] for text in spellings if self._called.get(text)), None)):
+        stem = fasta_stem(PurePath(name))
+        if not (genomes := next(filter(None, map(self._called.get, (name, stem, genome_name(name)))), None)):
             return None
-        place = Path(os.path.normpath(table.absolute()))
-        nearness = {genome: _nearness(self._files[genome], place, name) for genome in genomes}
-        best, *rivals = sorted(genomes, key=lambda genome: (nearness[genome], genome), reverse=True)
-        if rivals and nearness[rivals[0]] == nearness[best]:
+        if len(genomes) == 1 and not _COMMON_NAME.fullmatch(stem):
+            return next(iter(genomes))
+        nearness = self._nearness_of_folders(table, PurePath(name).parent)
+        best, *rivals = sorted(genomes, key=lambda genome: (nearness[self._folders[genome]], genome), reverse=True)
+        if nearness[self._folders[best]] < max(nearness.values()) and _COMMON_NAME.fullmatch(stem):
+            return None  # the table of one sample's folder says nothing of another's bin.1
+        if rivals and nearness[self._folders[rivals[0]]] == nearness[self._folders[best]]:
             raise InputError(
                 f"{table}: {name} could be {rivals[0]} or {best}. Use those names, or put the table in their folder."
             )
-        # The table of one sample's folder says nothing of another's bin.1.
-        others_are_nearer = best != name and any(
-            _nearness(file, place, name) > nearness[best] for file in self._files.values()
-        )
-        return None if others_are_nearer and _COMMON_NAME.fullmatch(spellings[1]) else best
+        return best
+
+    def _nearness_of_folders(self, table: Path, of_row: PurePath) -> dict[Path, tuple[int, int]]:
+        if (key := (table, of_row)) not in self._nearness:
+            place = Path(os.path.normpath(table.absolute()))
+            self._nearness[key] = {folder: _nearness(folder, place, of_row) for folder in set(self._folders.values())}
+        return self._nearness[key]
 
 
-def genome_of_row(table: Path, name: str, files: Mapping[str, Path]) -> str | None:
-    return RowMatcher(files).genome(table, name)
-
-
-def _nearness(file: Path, table: Path, name: str) -> tuple[int, int]:
-    """How many folders the two paths begin with, and how many more of the file's are words of the table's or row's."""
-    common = len(Path(os.path.commonpath([file.parent, table.parent])).parts)
-    rest = "/".join((*table.parts[common:], *PurePath(name).parts[:-1]))
-    named = [part for part in file.parent.parts[common:] if re.search(rf"(?<![^\W_]){re.escape(part)}(?![^\W_])", rest)]
+def _nearness(folder: Path, table: Path, of_row: PurePath) -> tuple[int, int]:
+    """How many parts of a folder's path are the table's first ones, and how many more it or its row has as words."""
+    common = len(Path(os.path.commonpath([folder, table.parent])).parts)
+    rest = "/".join((*table.parts[common:], *of_row.parts))
+    named = [part for part in folder.parts[common:] if re.search(rf"(?<![^\W_]){re.escape(part)}(?![^\W_])", rest)]
     return common, len(named)
 
 

@@ -4,6 +4,7 @@ With nothing new, no genome is read and NumPy is not loaded.
 """
 
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import NamedTuple
 
 from metatrawl.errors import InputError
 from metatrawl.genomes.cache import GenomeCache
-from metatrawl.genomes.finding import find_files, require_genome
+from metatrawl.genomes.finding import find_files, is_fasta_name, require_genome
 from metatrawl.genomes.many import annotate_all, cached_genomes
 from metatrawl.genomes.species_table import SpeciesTable, check_species_ani, editing_species, read_species
 from metatrawl.io.fingerprints import digest, stamp, touch_stamp
@@ -19,7 +20,9 @@ from metatrawl.io.limits import check_name
 from metatrawl.log import left_out
 from metatrawl.process.parallel import ordered_map
 from metatrawl.species.cached import CachedGenomes, Regrouping
-from metatrawl.species.quality import read_quality
+from metatrawl.species.quality import is_quality_table, read_quality
+from metatrawl.taxonomy.matching import is_summary
+from metatrawl.taxonomy.naming import forget
 
 OWN_DATABASE = "genomes.syldb"
 
@@ -70,6 +73,8 @@ def find_genomes(
         cache.has_already(genome, files[genome], replace=replace)
 
     list(ordered_map(check, stamps, threads or os.cpu_count() or 1))
+    if stamps:
+        _name_unused([file for file in others if not is_fasta_name(file)])
     return FoundGenomes(files, others, scores, stamps, replace)
 
 
@@ -89,9 +94,11 @@ def add_genomes(
 
     with editing_species(cache) as table:
         table.ani = table.ani if species_ani is None else species_ani
-        copied = list(ordered_map(copy, found.stamps, genomes.threads))
+        were_copied = ordered_map(copy, found.stamps, genomes.threads)
+        copied = [genome for genome, is_new in zip(found.stamps, were_copied, strict=True) if is_new]
+        forget(cache, copied if found.replace else ())
         regrouping = Regrouping(genomes, table)
-        regrouping.describe(found.files)
+        regrouping.describe(found.files, just_copied=copied)
         for genome, source in found.stamps.items():
             if not (origin := cache.intact_origin(genome)) or origin.source != "ncbi":
                 table.sources[genome] = _source_stamp(cache, genome, source)
@@ -101,7 +108,7 @@ def add_genomes(
     representatives = sorted(set(map(table.grouping().representative, found.files)))
     if call_genes:
         annotate_all(cache, [genome for genome in representatives if not cache.missing([genome])], threads)
-    return AddedGenomes(sum(copied), len(found.files) - sum(copied), len(representatives))
+    return AddedGenomes(len(copied), len(found.files) - len(copied), len(representatives))
 
 
 def genomes_to_screen(cache: GenomeCache, threads: int | None = None, listed: Path | None = None) -> list[str]:
@@ -128,6 +135,16 @@ def current_database(cache: GenomeCache, threads: int | None = None) -> Path:
                 left_out("it is too small for sylph to find", genome=genome)
             table.database = digest(marks, stamp(path))
     return path
+
+
+def _name_unused(files: Sequence[Path]) -> None:
+    """Log one line for each ending, since the folders of binners and CheckM hold thousands of files."""
+    by_ending = defaultdict(list)
+    for file in files:
+        if not (is_summary(file) or is_quality_table(file)):
+            by_ending[file.suffix].append(file)
+    for first, *more in by_ending.values():
+        left_out("it is no genome, by its ending", file=first, **({"and_others": len(more)} if more else {}))
 
 
 def _source_stamp(cache: GenomeCache, genome: str, of_source: str) -> str:

@@ -79,13 +79,13 @@ class Regrouping:
                     for grouping in table.groupings.values():
                         grouping.forget(genome)
 
-    def describe(self, genomes: Iterable[str]) -> None:
+    def describe(self, genomes: Iterable[str], just_copied: Collection[str] = ()) -> None:
         new = sorted(set(genomes) - self._table.genomes.keys())
         for genome, found in zip(new, ordered_map(self._genomes.describe, new, self._genomes.threads), strict=True):
             if found:
                 self._table.genomes[genome] = found
                 # Genes show that the genome was here before it could be grouped, so samples may use it.
-                if self._cache.genes(genome).exists() and genome not in (*self._table.used, *self._table.sources):
+                if self._cache.genes(genome).exists() and genome not in (*self._table.used, *just_copied):
                     self._table.used.append(genome)
 
     def update(self, fetched: Iterable[str] = (), of_gtdb: Collection[str] = (), in_use: Sequence[str] = ()) -> None:
@@ -101,6 +101,7 @@ class Regrouping:
                 new_leaders = self._place(new & own, own, self._ani, in_use)
                 self._place(new & others, self._cached - own, max(self._ani, GTDB_CLOSEST), in_use)
                 details |= {"genomes": len(self._grouping.members), "species": len(self._grouping.leaders())}
+        self._set_apart(of_gtdb)
         self._join_fetched(own, new_leaders, of_gtdb)
 
     def promote_better(self, genomes: Iterable[str]) -> None:
@@ -131,6 +132,15 @@ class Regrouping:
         leaders = [genome for genome in self._grouping.leaders() if genome in among]
         self._grouping.members |= self._genomes.group(best_first, leaders, ani)
         return [genome for genome in best_first if self._grouping.leader(genome) == genome]
+
+    def _set_apart(self, of_gtdb: Collection[str]) -> None:
+        """Let each of GTDB's genomes stand for itself, even if the user added it and it was grouped with others."""
+        members, joined = self._grouping.members, self._grouping.joined
+        for genome in [genome for genome in members if genome in of_gtdb]:
+            joined.pop(genome, None)
+            if (match := members[genome]).representative not in of_gtdb:
+                joined.setdefault(match.representative, Match(genome, match.ani))
+            members[genome] = Match(genome)
 
     def _join_fetched(self, own: set[str], new_leaders: Sequence[str], of_gtdb: Collection[str]) -> None:
         """Compare each of the user's species with each fetched genome, once. GTDB's are found through its database."""

@@ -35,7 +35,8 @@ class SpeciesReferences:
 
     def prepare(self) -> None:
         """Group what the cache holds, before the first sample."""
-        if self._may_be_grouped([*filter(self._table.is_own, self._cache.genomes()), *self._in_use]):
+        own = filter(self._table.is_own, self._cache.genomes())
+        if self._may_be_grouped([*own, *self._in_use]) or self._table.grouping(self.ani).members:
             self._update(self._in_use)
 
     def references(self, genomes: Sequence[str]) -> dict[str, str]:

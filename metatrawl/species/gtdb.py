@@ -9,7 +9,7 @@ import numpy as np
 
 from metatrawl.archives.settings import ArchiveSettings
 from metatrawl.genomes.names import ACCESSION, genome_name, is_sketch_name
-from metatrawl.genomes.species_table import Grouping, Match
+from metatrawl.genomes.species_table import Grouping
 from metatrawl.io.fingerprints import mark_of
 from metatrawl.log import step
 from metatrawl.screen.contents import SketchedGenome, sketched_genomes
@@ -51,11 +51,7 @@ def join_gtdb(
         wanted = sorted({name for names in candidates.values() for name in names})
         fetched = genomes.cache.fetch(wanted, replace(settings, skip_unavailable_genomes=True))
         matches = genomes.closest(sorted(candidates), fetched, ani)
-        for genome, match in matches.items():
-            grouping.joined[genome] = match
-            grouping.joined.pop(match.representative, None)
-            if match.representative in grouping.members:  # the user has added GTDB's genome too
-                grouping.members[match.representative] = Match(match.representative)
+        grouping.joined |= matches
         searched += [genome for genome in new if set(candidates.get(genome, ())) <= set(fetched)]
         details |= {"genomes": len(new), "joined": len(matches)}
 

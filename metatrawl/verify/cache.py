@@ -6,11 +6,19 @@ from pathlib import Path
 
 from metatrawl.errors import DamagedFileError, FormatVersionError
 from metatrawl.genomes.cache import GenomeCache
+from metatrawl.genomes.species_table import read_species, species_file
 from metatrawl.verify.problems import Checked, Problem, check_each, setting_aside
 
 
 def check_cache(cache: GenomeCache, threads: int) -> Checked:
-    return check_each(partial(_problems, cache), cache.genomes(), threads)
+    checked = check_each(partial(_problems, cache), cache.genomes(), threads)
+    return Checked(checked.files, [*checked.problems, *check_each(_species_problems, [cache], 1).problems])
+
+
+def _species_problems(cache: GenomeCache) -> Iterator[Problem]:
+    if _fails(partial(read_species, cache)):
+        remedy = "Set it aside. The next sync groups the genomes again, and keeps those that its samples use."
+        yield Problem(f"{species_file(cache)} is damaged", remedy, setting_aside(species_file(cache)))
 
 
 def _problems(cache: GenomeCache, genome: str) -> Iterator[Problem]:
