@@ -11,14 +11,15 @@ from metatrawl.profile.specs import Counted, CountSpec, IndexSpec
 from metatrawl.profile.stages import memory_needed
 from metatrawl.project.profiles import SampleProfile, commit_profiles
 from metatrawl.project.register import record_metadata
-from metatrawl.reads.sources import AlignmentFile, ReadFiles
+from metatrawl.reads.assemblies import read_assembly, write_tiles
+from metatrawl.reads.sources import AlignmentFile, AssemblyFile, LocalSource, ReadFiles
 from metatrawl.screen.hits import Hit, abundance_table, hits_on, listed_hits
 from metatrawl.sync import sample_specs as specs
 from metatrawl.sync.resources import PROCESS_MEMORY, SharedResources, needs_index
 from metatrawl.sync.sample import SampleWork
 from metatrawl.tasks import sample as tasks
 
-Reads = ReadFiles | AlignmentFile
+Reads = LocalSource
 
 
 def fixed_reference(shared: SharedResources) -> None:
@@ -163,6 +164,8 @@ def _run_sylph(sample: SampleWork, reads: Reads) -> list[Hit]:
     if not sources.sylph_dbs:
         lists = sources.accessions_dir
         raise InputError(f"{lists} has no {name}.accessions.txt, and there is no --sylph-db to screen it with")
+    if isinstance(reads, AssemblyFile):
+        reads = write_tiles(read_assembly(reads.path), sample.work_folder)
     if shared.screen:
         loaded = specs.ScreenEmbedded(sources.sylph_dbs, reads, shared.screen)
         return run_task(tasks.sylph, sample.runner, loaded, name=name, here=True)

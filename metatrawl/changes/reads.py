@@ -12,7 +12,7 @@ from metatrawl.errors import ToolError
 from metatrawl.io.fingerprints import checksum_of_all, checksum_of_ends
 from metatrawl.project.inputs import Profiled, RegisteredFiles
 from metatrawl.project.runs import Sample
-from metatrawl.reads.sources import AlignmentFile
+from metatrawl.reads.sources import AlignmentFile, AssemblyFile
 
 
 def ends_fingerprint(file: Path) -> str:
@@ -28,7 +28,7 @@ def present_reads(sample: Sample, seen: SeenFiles) -> list[list[str]]:
     source = sample.source
     if isinstance(source, ArchiveRuns):
         return [[accession] for accession in sorted(source.accessions)]
-    if isinstance(source, AlignmentFile):
+    if isinstance(source, AlignmentFile | AssemblyFile):
         groups: list[Sequence[Path]] = [[source.path]]
     else:
         groups = [*source.pairs, *([file] for file in source.singles)]

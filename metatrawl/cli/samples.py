@@ -17,7 +17,7 @@ READS_COLUMNS = ("sample_id", "reads", "files")
 
 @click.group()
 def samples() -> None:
-    """Register samples from tables: local reads, alignments or archive runs; and describe them."""
+    """Register samples from tables: local reads, alignments, isolates or archive runs; and describe them."""
 
 
 @samples.command()
@@ -80,6 +80,30 @@ def add_bam(db: Path, input_file: Path | None, sample_id: str | None, bam: Path 
         raise click.UsageError("Give either --input-file, or --sample-id and --bam.")
     counts = register(Project.create(db), sheet, known_reads="replace" if replace else "refuse")
     print_registered(counts, f"input_type=bam rows={len(sheet)} ")
+
+
+@samples.command()
+@options.db
+@click.argument("fasta", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@click.option("--input-file", type=options.EXISTING_FILE, help="A table of sample_id and assembly, in place of FASTA.")
+@click.option("--sample-id", help="The name of one isolate. Otherwise each is named after its file.")
+@options.replace
+def add_assembly(
+    db: Path, fasta: tuple[Path, ...], input_file: Path | None, sample_id: str | None, replace: bool
+) -> None:
+    """Register the assemblies of isolates where they are: FASTA files, or folders of them."""
+    from metatrawl.project.catalog import Project
+    from metatrawl.project.register import register
+    from metatrawl.sheets.assemblies import find_assemblies, read_assemblies_sheet
+
+    if input_file and not (fasta or sample_id):
+        sheet = read_assemblies_sheet(input_file)
+    elif fasta and not input_file:
+        sheet = find_assemblies(fasta, sample_id)
+    else:
+        raise click.UsageError("Give either FASTA files or folders, or --input-file without --sample-id.")
+    counts = register(Project.create(db), sheet, known_reads="replace" if replace else "refuse")
+    print_registered(counts, f"input_type=assembly rows={len(sheet)} ")
 
 
 @samples.command()

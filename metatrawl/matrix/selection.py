@@ -13,7 +13,7 @@ from metatrawl.project.candidates import digest_genomes, read_candidates
 from metatrawl.project.catalog import Connection, Project
 from metatrawl.project.profiles import STORED_COLUMNS, GenomeProfile, LiveSamples, replaced_at
 from metatrawl.project.runs import run_states
-from metatrawl.settings.counting import BAM_ENGINE, MIN_COV, ErrorModel, ReadFilters
+from metatrawl.settings.counting import ASSEMBLY_ENGINE, BAM_ENGINE, MIN_COV, ErrorModel, ReadFilters
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -50,7 +50,8 @@ class Candidate:
 
     @property
     def unscreened(self) -> bool:
-        return self.measures is not None and self.measures[-1] is None
+        has_reads = self.profile.provenance.engine != ASSEMBLY_ENGINE
+        return has_reads and self.measures is not None and self.measures[-1] is None
 
     def rejection(self, recipe: Recipe) -> str | None:
         """Return why the sample is left out of the matrix, or None if it passes."""
@@ -112,6 +113,8 @@ class Selection:
         examples: dict[str, dict[object, str]] = defaultdict(dict)
         for profile in self.profiles:
             made = profile.provenance
+            if made.engine == ASSEMBLY_ENGINE:
+                continue
             if made.engine not in _UNKNOWN_ENGINES:
                 examples["engine"].setdefault(made.engine, profile.sample_id)
             for name in filters:

@@ -20,7 +20,7 @@ from metatrawl.store.counts import GenomeCounts
 from metatrawl.store.store import Store
 
 # Tiles have no errors and come from one organism, so those with dense differences can count too.
-_TILE_FILTERS = ReadFilters(min_read_ani=MAPPED_IDENTITY, remove_duplicates=False)
+TILE_FILTERS = ReadFilters(min_read_ani=MAPPED_IDENTITY, remove_duplicates=False)
 _LEAST_TILES = 2
 
 _SPECIES_IDENTITY = 0.945
@@ -36,7 +36,7 @@ class MappedAssembly:
         contigs = read_assembly(spec.source.path)
         self._length = sum(map(len, contigs))
         with tempfile.TemporaryDirectory(dir=spec.scratch) as folder:
-            tiles = replace(spec, source=write_tiles(contigs, Path(folder)), filters=_TILE_FILTERS)
+            tiles = replace(spec, source=write_tiles(contigs, Path(folder)), filters=TILE_FILTERS)
             self._counter = engines.count(tiles, ReadSurvey(), threads, run)
 
     def genome_counts(self, index: int) -> GenomeCounts:
@@ -71,7 +71,7 @@ def count_assembly(fasta: Path, reference: Reference, threads: int = 1) -> Genom
         Store(folder).add_genome(Genome("genome", reference))
         target = MappingReference(folder, (StoredReference("genome", reference.id, None),), len(reference.bases))
         index = IndexSpec(target, DEFAULT_ENGINE, folder)
-        spec = CountSpec(fasta.name, AssemblyFile(fasta), index, _TILE_FILTERS, folder)
+        spec = CountSpec(fasta.name, AssemblyFile(fasta), index, TILE_FILTERS, folder)
         return replace(MappedAssembly(spec, threads, _run_nothing).genome_counts(0), reference=reference)
 
 

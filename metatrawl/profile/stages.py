@@ -20,8 +20,8 @@ from metatrawl.profile.specs import Counted, CountSpec, IndexSpec
 from metatrawl.profile.target import MAX_REFERENCE_BASES, MappingReference, MappingTarget, StoredReference
 from metatrawl.project.profiles import Provenance, ReadTotals, SampleProfile
 from metatrawl.reads.flags import explain
-from metatrawl.reads.sources import AlignmentFile, ReadFiles
-from metatrawl.settings.counting import BAM_ENGINE, Engine, ErrorModel
+from metatrawl.reads.sources import AlignmentFile, AssemblyFile, ReadFiles
+from metatrawl.settings.counting import ASSEMBLY_ENGINE, BAM_ENGINE, Engine, ErrorModel
 from metatrawl.store.records import StoredGenome
 from metatrawl.store.store import EncodedGenome, Store
 
@@ -76,10 +76,12 @@ def count_reads(spec: CountSpec, threads: int, run: RunProgram) -> Counted:
     from metatrawl.profile import engines  # numba loads only when there are reads to read
     from metatrawl.reads.survey import ReadSurvey
 
+    spec.scratch.mkdir(parents=True, exist_ok=True)
+    if isinstance(spec.source, AssemblyFile):
+        return _count_isolate(spec, threads, run)
     reference, store = spec.index.reference, Store(spec.index.reference.store)
     engine = BAM_ENGINE if isinstance(spec.source, AlignmentFile) else spec.index.engine
     provenance = Provenance(engine, asdict(spec.filters))
-    spec.scratch.mkdir(parents=True, exist_ok=True)
     survey = ReadSurvey(spec.source.labelled_paired if isinstance(spec.source, ReadFiles) else ())
     counter = engines.count(spec, survey, threads, run)
     if survey.looks_like_phred64 and isinstance(spec.source, ReadFiles):
@@ -98,14 +100,36 @@ def count_reads(spec: CountSpec, threads: int, run: RunProgram) -> Counted:
         file = store.add_profile(spec.sample_id, filter(None, pool.map(encode, range(len(reference.genomes)))))
     mapped, filtered = (counter.reads_mapped, counter.reads_filtered) if counter else (0, 0)
     flags = survey.flags + (() if file.genomes else (_why_empty(survey.reads_in, len(reference.genomes), mapped),))
-    if flags:
-        details = {"flags": ",".join(flags), "reason": explain(flags)}
-        event(logging.WARNING, sample=spec.sample_id, step="alignment", status="warning", **details)
+    _warn_of(flags, spec.sample_id)
     if counter and counter.reads_duplicate:  # most real libraries have some, so this is no warning
         flags += ("duplicates_removed",)
         event(sample=spec.sample_id, step="alignment", status="duplicates_removed", reads=counter.reads_duplicate)
     totals = ReadTotals(survey.reads_in, mapped, filtered, flags)
     return Counted(spec.sample_id, store.folder, file, provenance, totals, spacing)
+
+
+def _count_isolate(spec: CountSpec, threads: int, run: RunProgram) -> Counted:
+    from metatrawl.profile.isolates import TILE_FILTERS, MappedAssembly
+
+    store, genomes = Store(spec.index.reference.store), spec.index.reference.genomes
+    assembly = MappedAssembly(spec, threads, run)
+    encoded = (
+        EncodedGenome.of(stored.genome, stored.reference_id, stored.genes_id, counts)
+        for index, stored in enumerate(genomes)
+        if (counts := assembly.genome_counts(index)).depth.any()
+    )
+    file = store.add_profile(spec.sample_id, encoded)
+    flags = () if file.genomes else ("species_not_in_project",)
+    _warn_of(flags, spec.sample_id)
+    provenance = Provenance(ASSEMBLY_ENGINE, asdict(TILE_FILTERS) | {"mapped_by": spec.index.engine})
+    spacing: dict[str, statistics.Statistics] = {stored.genome: {} for stored in file.genomes}
+    return Counted(spec.sample_id, store.folder, file, provenance, ReadTotals(flags=("isolate", *flags)), spacing)
+
+
+def _warn_of(flags: tuple[str, ...], sample_id: str) -> None:
+    if flags:
+        details = {"flags": ",".join(flags), "reason": explain(flags)}
+        event(logging.WARNING, sample=sample_id, step="alignment", status="warning", **details)
 
 
 def _why_empty(reads: int, genomes: int, mapped: int) -> str:
@@ -125,6 +149,8 @@ def summarise(counted: Counted, error_model: ErrorModel | None, threads: int) ->
         filtered = raw.without_errors(error_model)
         row = statistics.coverage_statistics(raw) | statistics.allele_statistics(filtered)
         genes = statistics.gene_statistics(raw, filtered, store.genes(stored.genes_id)) if stored.genes_id else None
+        if counted.provenance.engine == ASSEMBLY_ENGINE:
+            row, genes = statistics.without_depths(row, genes)
         return (
             {"genome": stored.genome, **row, **counted.spacing[stored.genome]},
             genes.append_column("genome", pa.repeat(stored.genome, len(genes))) if genes else None,

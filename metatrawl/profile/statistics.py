@@ -13,6 +13,8 @@ from metatrawl.store.counts import GenomeCounts, reference_counts
 
 Statistics = dict[str, float | int | None]
 
+_OF_AN_ASSEMBLY = ("breadth", "genome_length", "ref_ani", "conANI_reference", "SNS_count")
+
 _BREADTH_RATE = 0.883
 """Breadth is expected to be 1 - exp(-rate * coverage); from inStrain (Olm et al. 2021)."""
 
@@ -95,6 +97,13 @@ def gene_statistics(raw: GenomeCounts, filtered: GenomeCounts, genes: Genes) -> 
             "ref_ani": pa.array(100 * (positions - differences) / np.maximum(positions, 1), mask=positions == 0),
         }
     )
+
+
+def without_depths(genome: Statistics, genes: pa.Table | None) -> tuple[Statistics, pa.Table | None]:
+    """An isolate's statistics: all that rests on reads is null."""
+    if genes is not None:
+        genes = genes.drop_columns("coverage").append_column("coverage", pa.nulls(len(genes), pa.float64()))
+    return {name: value if name in _OF_AN_ASSEMBLY else None for name, value in genome.items()}, genes
 
 
 def _is_heterogeneous(top: NDArray[np.int64], depth: NDArray[np.int64]) -> NDArray[np.bool_]:

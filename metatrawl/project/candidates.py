@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from metatrawl.project.profiles import STORED_COLUMNS
-from metatrawl.project.sql import LIVE_SAMPLES, NAMES, Connection, bind_names, fetch_table, rows_about
+from metatrawl.project.sql import ISOLATES, LIVE_SAMPLES, NAMES, Connection, bind_names, fetch_table, rows_about
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -25,17 +25,20 @@ def read_candidates(connection: Connection, genomes: Sequence[str]) -> "pa.Table
     """Return a row for each sample with counts on each of the genomes, deleted ones too, by genome and sample.
 
     It has the STORED_COLUMNS, whether the genome was `measured`, and under each filter's name the value that it judges.
+    That is null where the filter does not apply, as those of depth and abundance do not to an isolate.
     """
     rows, parameters = rows_about(genomes)
     query = f"""
-        SELECT {STORED_COLUMNS}, measured, coalesce(coverage, 0) AS min_coverage, coalesce(breadth, 0) AS min_breadth,
-               coalesce(ber, 0) AS min_ber,
-               CASE WHEN {_WAS_SCREENED} THEN coalesce(abundance, 0) END AS min_sylph_abundance
-        FROM sample_genomes
+        SELECT {STORED_COLUMNS}, measured,
+               CASE WHEN has_reads THEN coalesce(coverage, 0) END AS min_coverage,
+               coalesce(breadth, 0) AS min_breadth,
+               CASE WHEN has_reads THEN coalesce(ber, 0) END AS min_ber,
+               CASE WHEN has_reads AND {_WAS_SCREENED} THEN coalesce(abundance, 0) END AS min_sylph_abundance
+        FROM (SELECT *, sample_id NOT IN {ISOLATES} AS has_reads FROM sample_genomes WHERE {rows})
         LEFT JOIN (SELECT *, true AS measured FROM genome_stats WHERE {rows}) USING (sample_id, genome)
         LEFT JOIN (SELECT sample_id, genome, max(abundance) AS abundance FROM sylph_abundance WHERE {rows} GROUP BY ALL)
             USING (sample_id, genome)
-        WHERE {rows} ORDER BY genome, sample_id
+        ORDER BY genome, sample_id
     """
     return fetch_table(connection, query, parameters)
 

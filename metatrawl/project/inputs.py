@@ -16,6 +16,7 @@ from metatrawl.project.sql import (
     fetch_values,
     json_rows,
 )
+from metatrawl.settings.counting import ASSEMBLY_ENGINE
 
 
 class SeenFile(NamedTuple):
@@ -81,7 +82,8 @@ def profiles_to_check(connection: Connection) -> list[Profiled]:
     rows = connection.execute(
         f"""
         SELECT sample_id, reads, inputs_changed_at > s.updated_at,
-               counts_kind = 'raw' AND profile_file IS NULL AND reads_in IS NULL AS unread
+               counts_kind = 'raw' AND profile_file IS NULL AND reads_in IS NULL
+                   AND engine != '{ASSEMBLY_ENGINE}' AS unread
         FROM {LIVE_SAMPLES} LEFT JOIN profile_inputs USING (sample_id)
         WHERE r.status != 'complete' OR unread
            OR sample_id IN (SELECT sample_id FROM sample_inputs WHERE run_accession IS NULL)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from metatrawl.project.names import TAXA, bind_taxa
-from metatrawl.project.sql import IS_LIVE, LIVE_RUNS, LIVE_SAMPLES, Connection, fetch_table, fetch_values
+from metatrawl.project.sql import IS_LIVE, ISOLATES, LIVE_RUNS, LIVE_SAMPLES, Connection, fetch_table, fetch_values
 from metatrawl.taxonomy.naming import Taxon
 
 if TYPE_CHECKING:
@@ -28,6 +28,11 @@ def list_profiles(connection: Connection) -> list[ProfileSummary]:
         FROM {LIVE_SAMPLES} LEFT JOIN sample_genomes USING (sample_id) GROUP BY ALL ORDER BY run_id
     """
     return list(map(ProfileSummary._make, connection.execute(query).fetchall()))
+
+
+def list_isolates(connection: Connection) -> list[str]:
+    """Return the samples whose profile is of an assembly, deleted ones too."""
+    return fetch_values(connection, f"FROM {ISOLATES} ORDER BY sample_id")
 
 
 def count_positions(connection: Connection) -> int:

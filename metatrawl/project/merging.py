@@ -10,7 +10,7 @@ KnownReads = Literal["refuse", "append", "replace"]
 
 
 class Input(Protocol):
-    """A run, a pair of read files, one read file or an alignment file."""
+    """A run, a pair of read files, one read file, an alignment file or an assembly."""
 
     @property
     def run_accession(self) -> str | None: ...
@@ -20,6 +20,8 @@ class Input(Protocol):
     def paths(self) -> Sequence[str]: ...
     @property
     def alignment(self) -> str | None: ...
+    @property
+    def is_assembly(self) -> bool: ...
     @property
     def sizes(self) -> Sequence[int]: ...
     @property
@@ -52,6 +54,11 @@ def merge_inputs(name: str, new: list[Row], old: list[Row], known_reads: KnownRe
         raise _refusal(
             f"{name} already has {_listed(old)}",
             "Give --replace to use the new file alone, or join the two with samtools merge",
+        )
+    if new[0].is_assembly:
+        raise _refusal(
+            f"{name} already has the assembly {_listed(old)}",
+            "Give --replace to use the new file, or give it another sample name",
         )
     if known_reads == "refuse":
         files = [path for row in left_out for path in _files_left_out(row, new)]
@@ -93,6 +100,8 @@ def _contents(row: Input) -> dict[str, tuple[int, int]]:
 
 
 def _kind(rows: Sequence[Input]) -> str:
+    if rows[0].is_assembly:
+        return "an assembly"
     return "archive runs" if rows[0].run_accession else "an alignment file" if rows[0].alignment else "read files"
 
 

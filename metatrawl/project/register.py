@@ -15,11 +15,12 @@ from metatrawl.io.limits import MAX_PROJECT_SAMPLES, check_name
 from metatrawl.log import event
 from metatrawl.project.catalog import Connection, Project
 from metatrawl.project.merging import KnownReads, merge_inputs
+from metatrawl.project.runs import ASSEMBLY_PLATFORM
 from metatrawl.project.sql import LIVE_RUNS, NAMES, bind_names, fetch_values, insert_table
 from metatrawl.project.states import outcome
-from metatrawl.reads.sources import AlignmentFile, ReadFiles
+from metatrawl.reads.sources import AlignmentFile, AssemblyFile, LocalSource, ReadFiles
 
-NewSource = Sequence[RunRecord] | ReadFiles | AlignmentFile
+NewSource = Sequence[RunRecord] | LocalSource
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,10 @@ class _Input:
         return bool(self.platform or self.strategy or self.library_source)
 
     @property
+    def is_assembly(self) -> bool:
+        return bool(self.read_1) and self.platform == ASSEMBLY_PLATFORM
+
+    @property
     def paths(self) -> list[str]:
         return [path for path in (self.read_1, self.read_2, self.alignment) if path]
 
@@ -50,7 +55,7 @@ class _Input:
 
         Files are told by their content, so that moving them changes nothing. A sync checks all their bytes.
         """
-        return self.run_accession, *((*self.sizes, *self.checksums) if self.sizes else self.paths)
+        return self.run_accession, self.is_assembly, *((*self.sizes, *self.checksums) if self.sizes else self.paths)
 
 
 @dataclass
@@ -137,6 +142,8 @@ def _as_inputs(project: Project, source: NewSource, missing_ok: bool) -> list[_I
 
     if isinstance(source, AlignmentFile):
         return [files(alignment=source.path)]
+    if isinstance(source, AssemblyFile):
+        return [replace(files(read_1=source.path), platform=ASSEMBLY_PLATFORM)]
     if isinstance(source, ReadFiles):
         rows = [files(read_1=one, read_2=two) for one, two in source.pairs] + [files(read_1=p) for p in source.singles]
         return [replace(row, strategy=source.strategy, library_source=source.library_source) for row in rows]

@@ -11,9 +11,12 @@ from metatrawl.errors import InputError
 from metatrawl.project.catalog import Connection, Project
 from metatrawl.project.sql import LIVE_RUNS, NAMES, bind_names, fetch_values
 from metatrawl.project.states import State, outcome
-from metatrawl.reads.sources import AlignmentFile, ReadFiles
+from metatrawl.reads.sources import AlignmentFile, AssemblyFile, LocalSource, ReadFiles
 
-SampleSource = ArchiveRuns | ReadFiles | AlignmentFile
+SampleSource = ArchiveRuns | LocalSource
+
+ASSEMBLY_PLATFORM = "assembly"
+"""The `platform` of a row of sample_inputs whose `read_1` is an isolate's FASTA file."""
 
 PENDING: tuple[State, ...] = ("added", "failed")
 STOPPED: tuple[State, ...] = ("failed", "held", "skipped", "unavailable")
@@ -57,6 +60,8 @@ def _source(project: Project, sample_id: str, rows: list[list]) -> SampleSource:
         return ArchiveRuns(tuple(run.accession for run in usable or runs), include_held)
     if alignments := [row[7] for row in rows if row[7]]:
         return AlignmentFile(project.locate(alignments[0]))
+    if assemblies := [row[5] for row in rows if row[2] == ASSEMBLY_PLATFORM]:
+        return AssemblyFile(project.locate(assemblies[0]))
     if files := [[project.locate(path) for path in row[5:7] if path] for row in rows if row[5]]:
         pairs = tuple((mates[0], mates[1]) for mates in files if len(mates) == 2)
         return ReadFiles(pairs, tuple(mates[0] for mates in files if len(mates) == 1))

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
+from metatrawl.settings.counting import ASSEMBLY_ENGINE
+
 if TYPE_CHECKING:
     import pyarrow as pa
 
@@ -19,6 +21,8 @@ LIVE_SAMPLES = f"samples s JOIN {LIVE_RUNS} r USING (run_id)"
 """A table: each live sample that has a profile, with its row of `samples` as `s` and of `sra_runs` as `r`."""
 IS_LIVE = f"sample_id IN (SELECT run_id FROM {LIVE_RUNS})"
 """A condition, for any table that has a column `sample_id`."""
+ISOLATES = f"(SELECT sample_id FROM samples WHERE engine = '{ASSEMBLY_ENGINE}')"
+"""A table: the samples whose profile is of an assembly."""
 
 
 def as_json(values: Iterable[Any]) -> str:

@@ -16,6 +16,7 @@ from metatrawl.kernels.simd import WIDTH
 from metatrawl.reads import fastq_kernels as kernels
 from metatrawl.reads.batch import LONG_READS, MAX_READ_LENGTH, Bytes, Integers
 from metatrawl.reads.endings import ZEROS, fault_at_end
+from metatrawl.reads.sources import FASTA_AS_READS
 
 BLOCK_BYTES = 1 << 20
 SLACK = 4 * WIDTH
@@ -27,7 +28,7 @@ _FAULTS = {
     kernels.UNEQUAL_LENGTHS: "has unequal numbers of bases and qualities; the file may be cut short",
 }
 _OTHER_FORMATS = {
-    b">": "is FASTA, which has no qualities; reads must be FASTQ",
+    b">": FASTA_AS_READS,
     b"<": "is a web page, not FASTQ; its download probably failed",
     (b"BAM\1", b"CRAM", b"@HD\t", b"@SQ\t"): "holds alignments, not FASTQ; register it with `samples add-bam`",
 }

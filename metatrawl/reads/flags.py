@@ -7,6 +7,9 @@ MEANINGS = {
     "no_genome_found": "The screen or the sample's list gave no genome that could be had, so nothing was mapped.",
     "nothing_mapped": "No read is close to a genome of the reference.",
     "mapped_but_nothing_counted": "Reads mapped, but the read and base filters left nothing to count.",
+    "isolate": "This is the assembly of an isolate. It has no reads, depth or abundance.",
+    "species_not_in_project": "No genome that the isolate was given is of its species, so it is compared with nothing. "
+    "Add a genome of the species, such as this assembly, to the project's genomes, and sync again.",
     "constant_qualities": "All bases of each read have one quality, so poor bases cannot be left out.",
     "mates_out_of_step": "Reads side by side in the two files have different names, and were mapped as single reads.",
     "unequal_mate_counts": "One file of mates has fewer reads than the other. Check that it is whole.",

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+FASTA_AS_READS = "is FASTA, which has no qualities; reads must be FASTQ. For an isolate, use samples add-assembly"
+
 
 @dataclass(frozen=True)
 class ReadFiles:

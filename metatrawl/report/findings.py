@@ -100,6 +100,15 @@ def _limits(samples: pl.DataFrame, genomes: pl.DataFrame) -> Iterator[Finding]:
     if left := Counter(samples.filter(pl.col("found").is_null() & pl.col("compared").is_null())["status"]):
         states = ", ".join(f"{count:,} {'waiting' if state == 'added' else state}" for state, count in left.items())
         yield Finding("warning", f"No profile for {counted(left.total(), 'sample')}: {states}.", "checks")
+    isolates = samples.filter("isolate")
+    if len(alone := isolates.filter(pl.col("found") == 0)):
+        text = (
+            f"The project has no genome of the species of {counted(len(alone), 'isolate')}, such as {alone['name'][0]}."
+        )
+        yield Finding("warning", f"{text} Such an isolate is compared with nothing.", "samples")
+    if len(isolates):
+        text = f"The samples include {counted(len(isolates), 'isolate')}."
+        yield Finding("note", f"{text} Isolates are left out of sharing rates and of the checks.", "samples")
     if mixed := len(samples.filter(pl.col("mixed") > 0)):
         text = (
             f"Several strains of one genome are mixed in {counted(mixed, 'sample')}. A mixture can match each of them."

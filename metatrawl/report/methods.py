@@ -12,7 +12,7 @@ from metatrawl import __version__
 from metatrawl.report.findings import counted
 from metatrawl.report.settings import Shown
 from metatrawl.report.sharing import Sharing
-from metatrawl.settings.counting import BAM_ENGINE
+from metatrawl.settings.counting import ASSEMBLY_ENGINE, BAM_ENGINE
 from metatrawl.strains.settings import Criteria
 
 _PACKAGES = ("mappy", "pysylph", "pyrodigal", "numpy", "scipy", "duckdb", "polars", "plotly")
@@ -64,6 +64,12 @@ def methods(
 def _profiling(made: dict[str, Any]) -> str:
     settings, samples = json.loads(made["settings"]), counted(made["samples"], "sample")
     screened = "screened with sylph and " if "sylph_db" in settings else ""
+    if made["engine"] == ASSEMBLY_ENGINE:
+        return (
+            f"The assemblies of {counted(made['samples'], 'isolate')} were cut into error-free pairs of reads, which "
+            f"were {screened}{_ENGINES.get(settings.get('mapped_by'), 'mapped elsewhere')}; a base was called where at "
+            "least two reads lay and all agreed. Isolates were left out of sharing rates."
+        )
     how = _ENGINES.get(made["engine"], "mapped elsewhere") if made["error_model"] else "profiled elsewhere and imported"
     details = [f"MetaTrawl {made['metatrawl_version']}", *_stated(_FILTERS, settings)]
     if made["error_model"]:

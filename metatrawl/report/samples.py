@@ -8,7 +8,7 @@ import polars as pl
 from metatrawl.io.paths import without_folders
 from metatrawl.project.catalog import Project
 from metatrawl.project.columns import STANDARD
-from metatrawl.project.listings import genomes_found, methods_used, states_and_reads
+from metatrawl.project.listings import genomes_found, list_isolates, methods_used, states_and_reads
 from metatrawl.reads.flags import explain
 from metatrawl.report.folder import DataFiles
 from metatrawl.strains.people import People
@@ -41,11 +41,12 @@ class SampleFacts:
             states = pl.DataFrame(states_and_reads(connection))
             found = pl.DataFrame(genomes_found(connection))
             made_with = pl.DataFrame(methods_used(connection))
+            isolates = list_isolates(connection)
         rows = pl.DataFrame({"name": names, "sample": range(len(names))}, {"name": pl.String, "sample": pl.Int64})
         states = rows.join(states, "name", "left", maintain_order="left")
         states = states.with_columns(pl.col("reason", "advice").map_elements(without_folders, pl.String))
         meanings = pl.col("flags").map_elements(lambda flags: explain(flags.split(", ")), pl.String)
-        states = states.with_columns(flags_explained=meanings)
+        states = states.with_columns(flags_explained=meanings, isolate=pl.col("name").is_in(isolates))
         found = found.join(rows, left_on="sample_id", right_on="name").drop("sample_id")
         return cls(states.with_columns(pl.col("status").fill_null("compared elsewhere")), found, made_with)
 

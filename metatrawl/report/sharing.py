@@ -41,7 +41,9 @@ class Sharing:
 
 
 def _closest(pairs: pl.DataFrame) -> pl.DataFrame:
-    return pairs.sort("strains_shared", "sharing_rate", descending=True, maintain_order=True).head(MOST_PAIRS)
+    return pairs.sort("strains_shared", "sharing_rate", descending=True, nulls_last=True, maintain_order=True).head(
+        MOST_PAIRS
+    )
 
 
 def _groups(strains: Strains, by: tuple[str, ...]) -> pl.DataFrame:

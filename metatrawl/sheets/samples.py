@@ -11,8 +11,8 @@ from metatrawl.errors import InputError
 from metatrawl.io.lists import read_list
 from metatrawl.io.tables import NO_VALUE, Row, heading_key, read_table
 from metatrawl.log import left_out
-from metatrawl.reads.sources import AlignmentFile, ReadFiles
-from metatrawl.sheets.unused_columns import FileContent, kind_of_content, name_columns, unused_files
+from metatrawl.reads.sources import FASTA_AS_READS, AlignmentFile, ReadFiles
+from metatrawl.sheets.unused_columns import FileContent, kind_if_readable, kind_of_content, name_columns, unused_files
 
 _SAMPLE = ("sample", "sample_name", "run_id")
 # Among them are the headings of nf-core's fetchngs, mag and taxprofiler, and the names of KneadData's files.
@@ -24,7 +24,10 @@ _READ_FILES = {
     "unmatched_2": ("unpaired_2", "orphans_2"),
 }
 _LONG_READS = "only short reads are profiled"
-_NOT_PROFILED = {"long_reads": _LONG_READS, "fasta": "only FASTQ files are profiled"}
+_NOT_PROFILED = {
+    "long_reads": _LONG_READS,
+    "fasta": "only FASTQ files are profiled as reads; samples add-assembly takes isolates",
+}
 _ALIGNMENT_ALIASES = ("bam_file", "cram", "cram_file", "alignment", "alignment_file", "sam", "sam_file")
 _RUN_ALIASES = ("run_accession", "run_id", "acc", "accession")
 # The headings of SraRunTable, runinfo and ENA's reports. Case, spaces and underscores do not count.
@@ -59,6 +62,8 @@ def read_reads_sheet(
         if empty := [file for file in (first, second) if file and not file.stat().st_size]:
             raise row.error(f"{empty[0]} is empty; its download or copy may have failed")
         for file in filter(None, (first, second, *orphans)):
+            if kind_if_readable(file) == "sequences":
+                raise row.error(f"{file} {FASTA_AS_READS}")
             if (name, file.resolve()) in lines:
                 raise row.error(f"{name} already has {file}, on line {lines[name, file.resolve()]}")
             lines[name, file.resolve()] = row.line

@@ -54,7 +54,7 @@ def unused_files(rows: Sequence[Row], used_columns: Collection[str]) -> Iterator
                     )
                     yield UnusedFile(row, column, cell, kind, path)
                 elif path:
-                    yield UnusedFile(row, column, cell, _kind_if_readable(path), path)
+                    yield UnusedFile(row, column, cell, kind_if_readable(path), path)
 
 
 def kind_of_content(path: Path) -> FileContent:
@@ -66,7 +66,7 @@ def kind_of_content(path: Path) -> FileContent:
     return "reads" if start.startswith(b"@") else "sequences" if start.startswith(b">") else "other"
 
 
-def _kind_if_readable(path: Path) -> FileContent:
+def kind_if_readable(path: Path) -> FileContent:
     try:
         return kind_of_content(path)
     except InputError:

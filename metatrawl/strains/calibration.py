@@ -56,11 +56,11 @@ def _rates(strains: GenomeStrains, people: People) -> tuple[Rates, Rates, int]:
     """The sorted differences per position of same-subject pairs and of unrelated pairs, and the subjects behind the
     first.
 
-    Controls, mixed samples and samples with no subject are left out. So are those too thin for distances of their
-    own: they have their strain's, which only repeat the threshold in use.
+    Controls, isolates, mixed samples and samples with no subject are left out. So are those too thin for distances
+    of their own: they have their strain's, which only repeat the threshold in use.
     """
     rows = np.array([people.rows[sample] for sample in strains.samples])
-    usable = people.has_subject[rows] & ~people.control[rows] & ~strains.mixed & ~strains.stood_in_for
+    usable = people.has_subject[rows] & ~people.set_aside[rows] & ~strains.mixed & ~strains.stood_in_for
     own, unrelated, subjects = [np.empty(0)], [np.empty(0)], set()
     for sample in np.flatnonzero(usable).tolist():
         rates = strains.distances(sample, strains.least_positions)[:sample]

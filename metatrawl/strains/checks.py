@@ -59,7 +59,7 @@ class _Plates:
         self._people, self._wells = people, people.metadata["well"].to_list()
         at = defaultdict(list)
         for sample, (plate, well) in enumerate(zip(people.metadata["plate"], self._wells, strict=True)):
-            if well:
+            if well and not people.isolate[sample]:
                 at[_Well(plate, ord(well[0]), int(well[1:]))].append(sample)
         self._beside = defaultdict[int, set[int]](set)
         for well, samples in at.items():
@@ -78,7 +78,8 @@ class _Plates:
         """
         for control in (self._people.metadata["control"] == "negative").arg_true():
             beside = self._beside[control]
-            for other in sorted(np.flatnonzero(tally.shared[control]).tolist(), key=lambda other: other not in beside):
+            sharing = np.flatnonzero((tally.shared[control] > 0) & ~self._people.isolate)
+            for other in sorted(sharing.tolist(), key=lambda other: other not in beside):
                 where = f" in the next well ({self._wells[control]}, {self._wells[other]})" if other in beside else ""
                 yield Suspicion("control", control, other, f"A negative control has a strain of a sample{where}.")
 
@@ -106,7 +107,7 @@ class _Plates:
         if second not in ones:
             return False
         carriers = np.intersect1d(ones, links.partners(second))
-        far = np.setdiff1d(carriers[~people.control[carriers]], [*self._beside[first], *self._beside[second]])
+        far = np.setdiff1d(carriers[~people.set_aside[carriers]], [*self._beside[first], *self._beside[second]])
         kin_of_first, kin_of_second = people.related(far, first), people.related(far, second)
         both_have_a_source = kin_of_first.any() and kin_of_second.any()
         return not both_have_a_source and not self._is_common(far[~kin_of_first & ~kin_of_second])

@@ -1,7 +1,7 @@
 """One genome's verdicts, strains and tree, as arrays and as frames."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -35,7 +35,7 @@ SAMPLE_STRAINS = pl.Schema(
 CLUSTERS = pl.Schema(
     {"genome": pl.String, "sample_id": pl.String}
     | dict.fromkeys(("strain", *CLUSTER_THRESHOLDS), pl.Int64)
-    | {"mixed": pl.Boolean, "other_strains": pl.String, "polymorphic_per_mb": pl.Float64}
+    | {"mixed": pl.Boolean, "other_strains": pl.String, "polymorphic_per_mb": pl.Float64, "isolate": pl.Boolean}
 )
 SUMMARY = pl.Schema(
     {"genome": pl.String, "threshold": pl.Float64, "min_fraction": pl.Float64}
@@ -72,6 +72,8 @@ class GenomeStrains:
     mixed: Flags
     polymorphic_per_mb: NDArray[np.float64]
     """Positions with several alleles; NaN if none is covered."""
+    isolates: frozenset[str] = field(default=frozenset(), kw_only=True)
+    """The project's samples that are assemblies."""
 
     @classmethod
     def call(cls, counts: PairCounts, alleles: Alleles, settings: Criteria) -> Self:
@@ -229,13 +231,15 @@ class GenomeStrains:
         others = list[str | None]([None] * len(self.samples))
         for sample in np.flatnonzero(self.mixed).tolist():
             others[sample] = " ".join(map(str, self.other_strains(sample))) or None
+        is_isolate = [sample in self.isolates for sample in self.samples]
         columns = {
             "genome": [self.genome] * len(self.samples),
             "sample_id": self._names,
             **{name: [label or None for label in labels.tolist()] for name, labels in self.labels.items()},
             "mixed": self.mixed,
             "other_strains": others,
-            "polymorphic_per_mb": self.polymorphic_per_mb,
+            "polymorphic_per_mb": np.where(is_isolate, np.nan, self.polymorphic_per_mb),
+            "isolate": is_isolate,
         }
         return pl.DataFrame(columns, CLUSTERS, nan_to_null=True)
 

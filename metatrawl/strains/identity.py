@@ -50,7 +50,7 @@ class Identities:
         # Where all samples have much the same species, likeness says nothing.
         self._alike = min(_ALIKE, usual / 10) if usual > _ALIKE else 0
         self._dates = people.metadata["date"].to_list()
-        self._samples = np.flatnonzero(~people.control).tolist()
+        self._samples = np.flatnonzero(~people.set_aside).tolist()
 
     def findings(self) -> list[Suspicion]:
         """Find the swaps, and then the duplicates that remain once those are undone."""
@@ -226,15 +226,15 @@ class Identities:
         )
 
     def _mates(self, sample: int, labels: Codes) -> Codes:
-        """The other samples with this one's label, without controls."""
-        mates = np.flatnonzero((labels == labels[sample]) & ~self._people.control)
+        """The other samples with this one's label, without controls and isolates."""
+        mates = np.flatnonzero((labels == labels[sample]) & ~self._people.set_aside)
         return mates[mates != sample]
 
     def _sharing(self, sample: int, rate: float) -> Codes:
         """The samples that share several strains with this one, at a sharing rate of at least `rate`."""
         shared, comparable = self._tally.shared[sample], self._tally.comparable[sample]
         partners = np.flatnonzero(shared >= _LEAST_SPECIES)
-        return partners[(shared[partners] >= rate * comparable[partners]) & ~self._people.control[partners]]
+        return partners[(shared[partners] >= rate * comparable[partners]) & ~self._people.set_aside[partners]]
 
     def _rate(self, sample: int, others: Codes) -> float:
         """The sample's sharing rate with all the others together; NaN if too few species are comparable."""

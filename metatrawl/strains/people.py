@@ -1,5 +1,7 @@
 """Who the samples come from, as arrays in the order of the metadata's rows."""
 
+from collections.abc import Collection
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -17,10 +19,13 @@ class People:
     A sample with no subject is a subject of its own, and a subject with no group is a group of its own.
     """
 
-    def __init__(self, metadata: pl.DataFrame, settings: Criteria) -> None:
+    def __init__(self, metadata: pl.DataFrame, settings: Criteria, isolates: Collection[str] = ()) -> None:
         self.metadata, self.samples = metadata, metadata["sample_id"].to_list()
         self.rows = {sample: row for row, sample in enumerate(self.samples)}
         self.control = metadata["control"].is_not_null().to_numpy()
+        self.isolate = metadata["sample_id"].is_in(list(isolates)).to_numpy()
+        self.set_aside = self.control | self.isolate
+        """Not a subject's community, and so left out of rates, calibration and the search for wrong labels."""
         self.subject_names = self.column(settings.subject_column)
         subjects, groups = self.codes(settings.subject_column), self.codes(settings.group_column)
         self.has_subject = subjects >= 0

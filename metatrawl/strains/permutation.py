@@ -30,7 +30,7 @@ def compare_groups(
 def _compare(tally: SharingTally, people: People, column: str, permutations: int, seed: int) -> dict[str, object]:
     """Test one column. The subjects' own column gets rates but no p-value, since subjects are what is permuted."""
     values = people.codes(column)
-    used = np.flatnonzero((values >= 0) & ~people.control & tally.comparable.any(axis=1))
+    used = np.flatnonzero((values >= 0) & ~people.set_aside & tally.comparable.any(axis=1))
     # A unit is a subject's samples of one value: the whole subject, unless the column varies within it.
     units, unit_of = np.unique(np.column_stack([people.subject[used], values[used]]), axis=0, return_inverse=True)
     subjects, groups = units.T

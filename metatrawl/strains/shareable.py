@@ -16,5 +16,5 @@ def without_private_metadata(study: Strains, *keep: str) -> Strains:
     shareable = copy(study)
     with study.project.read() as connection:
         shareable.metadata = shareable_metadata(connection, people.samples, UsedColumns(subject, group, tested))
-    shareable.people = People(shareable.metadata, settings)
+    shareable.people = People(shareable.metadata, settings, study.isolates)
     return shareable

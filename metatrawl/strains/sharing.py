@@ -1,6 +1,6 @@
 """Strains shared over species comparable, for every pair of samples."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,7 +40,8 @@ class SharingTally:
     `shared` counts the verdicts `same` and `probable`, and `comparable` counts those and `different`.
     """
 
-    def __init__(self, samples: list[str], genomes: Iterable[GenomeStrains]) -> None:
+    def __init__(self, samples: list[str], genomes: Iterable[GenomeStrains], isolates: Collection[str] = ()) -> None:
+        self._isolates = list(isolates)
         self.samples, self.links, self.compositions = samples, list[Links](), list[Composition]()
         self.shared, self.comparable = np.zeros((2, len(samples), len(samples)), np.uint16)
         places = {sample: row for row, sample in enumerate(samples)}
@@ -55,11 +56,16 @@ class SharingTally:
         return [links.genome for links in self.links if second in links.partners(first)]
 
     def frames(self) -> Iterator[pl.DataFrame]:
-        """The rows of SHARING for the pairs with a comparable species, a bounded number at a time."""
+        """The rows of SHARING for the pairs with a comparable species, a bounded number at a time.
+
+        A pair with an isolate has no rate: it is 0 or 1 by one species, and would skew any mean of rates.
+        """
+        with_isolate = pl.any_horizontal(pl.col("sample_1", "sample_2").is_in(self._isolates))
         names = pl.Series(self.samples, dtype=pl.String)
         for start in range(0, len(names) or 1, _ROWS_PER_FRAME):
             first, second = np.nonzero(np.triu(self.comparable[start : start + _ROWS_PER_FRAME], start + 1))
             first += start
             shared, comparable = (counts[first, second].astype(np.int32) for counts in (self.shared, self.comparable))
             columns = [names.gather(first), names.gather(second), shared, comparable, shared / comparable]
-            yield pl.DataFrame(dict(zip(SHARING, columns, strict=True)), SHARING)
+            frame = pl.DataFrame(dict(zip(SHARING, columns, strict=True)), SHARING)
+            yield frame.with_columns(pl.when(~with_isolate).then("sharing_rate"))

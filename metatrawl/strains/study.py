@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from metatrawl.io.fingerprints import digest
 from metatrawl.log import event
 from metatrawl.project.catalog import Project
 from metatrawl.project.folders import COMPARISONS, Folder, Memory
+from metatrawl.project.listings import list_isolates
 from metatrawl.project.metadata import read_metadata
 from metatrawl.project.names import read_taxa
 from metatrawl.project.statistics import coverages
@@ -120,7 +122,7 @@ class Strains:
             return self._kept[genome]
         if (source := self._sources.get(genome)) is None:
             raise InputError(f"{self.compare_dir} has no current comparison of the genome {genome}")
-        strains = self._call(source)
+        strains = replace(self._call(source), isolates=self.isolates)
         if self._kept_cells + strains.verdicts.size <= _KEPT_CELLS:
             self._kept[genome] = strains
             self._kept_cells += strains.verdicts.size
@@ -186,11 +188,17 @@ class Strains:
 
     @cached_property
     def people(self) -> People:
-        return People(self.metadata, self.settings)
+        return People(self.metadata, self.settings, self.isolates)
+
+    @cached_property
+    def isolates(self) -> frozenset[str]:
+        """The samples that are assemblies."""
+        with self.project.read() as connection:
+            return frozenset(list_isolates(connection))
 
     @cached_property
     def tally(self) -> SharingTally:
-        return SharingTally(self.people.samples, self.genomes())
+        return SharingTally(self.people.samples, self.genomes(), self.isolates)
 
     @cached_property
     def _coverage(self) -> pl.DataFrame:

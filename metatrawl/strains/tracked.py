@@ -142,7 +142,8 @@ class TrackedStrains(GenomeStrains):
                         None,
                     )
                 )
-        return pl.DataFrame(rows, SAMPLE_STRAINS, orient="row")
+        has_reads = ~pl.col("sample_id").is_in(list(self.isolates))
+        return pl.DataFrame(rows, SAMPLE_STRAINS, orient="row").with_columns(pl.when(has_reads).then("depth"))
 
     def _evidence_at(self, first: NDArray[np.int64], second: NDArray[np.int64]) -> dict[str, NDArray[np.float64]]:
         pairs, rows = self.members.pairs, self._rows

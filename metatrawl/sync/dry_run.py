@@ -9,15 +9,16 @@ from metatrawl.archives.settings import ArchiveSettings
 from metatrawl.errors import MetaTrawlError
 from metatrawl.project.runs import Sample, registered_samples
 from metatrawl.project.states import outcome
-from metatrawl.reads.sources import ReadFiles
+from metatrawl.reads.sources import AlignmentFile, AssemblyFile, ReadFiles
 from metatrawl.sync.plan import SyncPlan
 
 _LOOKUPS_AT_ONCE = 4
+_LOCAL_SOURCES = {ReadFiles: "fastq", AlignmentFile: "bam", AssemblyFile: "assembly"}
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """`source` is ena, sra, fastq or bam; or, for a sample that would not be profiled, its state, with a `reason`.
+    """`source` is ena, sra, fastq, bam or assembly; or the state of a sample that is left out, with a `reason`.
 
     A sample that would be profiled again has the change of its inputs for a `reason`.
     """
@@ -30,7 +31,7 @@ class Forecast:
 
     @property
     def would_be_profiled(self) -> bool:
-        return self.source in ("ena", "sra", "fastq", "bam")
+        return self.source in ("ena", "sra", *_LOCAL_SOURCES.values())
 
 
 def forecast(plan: SyncPlan) -> list[Forecast]:
@@ -49,7 +50,7 @@ def peak_scratch(forecasts: list[Forecast], sample_workers: int) -> int:
 
 def _forecast(sample: Sample, archives: ArchiveSettings) -> Forecast:
     if not isinstance(sample.source, ArchiveRuns):
-        return Forecast(sample.sample_id, "fastq" if isinstance(sample.source, ReadFiles) else "bam")
+        return Forecast(sample.sample_id, _LOCAL_SOURCES[type(sample.source)])
     try:
         reads = plan_reads(sample.source, archives)
     except MetaTrawlError as error:

@@ -21,7 +21,15 @@ from metatrawl.project.inputs import mark_changed, note_file_ends
 from metatrawl.project.profiles import how_samples_were_made
 from metatrawl.project.runs import PENDING, changed_at
 from metatrawl.project.sources import REFERENCE_KEYS, SOURCE_KEYS, GenomeSources
-from metatrawl.settings.counting import BAM_ENGINE, DEFAULT_ENGINE, Engine, ErrorModel, ProfileSettings, ReadFilters
+from metatrawl.settings.counting import (
+    ASSEMBLY_ENGINE,
+    BAM_ENGINE,
+    DEFAULT_ENGINE,
+    Engine,
+    ErrorModel,
+    ProfileSettings,
+    ReadFilters,
+)
 from metatrawl.sync.scratch import sweep_scratch
 
 _FOLDERS = {"scratch_dir": "scratch", "output_dir": "outputs"}
@@ -222,6 +230,8 @@ def _differences(engine: str, settings: Mapping[str, Any], setup: Setup, content
     asked = asdict(setup.method.filters)
     if "remove_duplicates" not in settings:  # profiled by 2.0.0, and comparable either way
         del asked["remove_duplicates"]
+    if engine == ASSEMBLY_ENGINE:  # no read filter applies to an isolate
+        asked, engine = {}, settings["mapped_by"]
     differs = [name for name, value in asked.items() if settings.get(name) != value]
     from_reads = engine != BAM_ENGINE
     if from_reads and engine != setup.method.engine:

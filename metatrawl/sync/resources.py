@@ -21,7 +21,7 @@ from metatrawl.profile.specs import CountSpec, IndexSpec
 from metatrawl.profile.stages import memory_needed, release_index
 from metatrawl.profile.target import MappingReference
 from metatrawl.project.genome_use import genomes_in_use
-from metatrawl.reads.sources import ReadFiles
+from metatrawl.reads.sources import AlignmentFile, ReadFiles
 from metatrawl.screen.contents import require_distinct_genomes
 from metatrawl.screen.sylph import Screen
 from metatrawl.species.choosing import SpeciesReferences
@@ -148,7 +148,7 @@ class SharedResources:
 
 def needs_index(count: CountSpec) -> bool:
     """A user's own alignments need none, nor does a sample in which the screen found nothing."""
-    return isinstance(count.source, ReadFiles) and bool(count.index.reference.genomes)
+    return not isinstance(count.source, AlignmentFile) and bool(count.index.reference.genomes)
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from metatrawl.profile.target import MappingReference
 from metatrawl.project.inputs import ProfileInputs
 from metatrawl.project.profiles import SampleProfile
 from metatrawl.project.runs import Sample, registered_samples
+from metatrawl.reads.sources import AssemblyFile
 from metatrawl.screen.hits import Hit, abundance_table
 from metatrawl.store.store import Store
 from metatrawl.sync.resources import SharedResources
@@ -99,6 +100,8 @@ class SampleWork:
         mapped_to = {genome.genome: genome.reference_id for genome in reference.genomes}
         genomes = {hit.genome: mapped_to.get(hit.genome) for hit in hits}
         inputs = ProfileInputs(self._fingerprints, genomes, self._seen.notes)
+        if isinstance(self.registered.source, AssemblyFile):  # its tiles have an abundance, but it has none
+            hits = [replace(hit, abundance=None) for hit in hits]
         return replace(profile, provenance=provenance, sylph_abundance=abundance_table(hits), inputs=inputs)
 
     def require_same_registration(self) -> None:

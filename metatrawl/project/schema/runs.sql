@@ -11,11 +11,12 @@ CREATE TABLE sra_runs (
     inputs_changed_at DOUBLE NOT NULL DEFAULT 0 -- a profile older than this was made from other reads
 );
 
--- What a sample is made of: runs, FASTQ files or one alignment file. A sample with no row is the run of its name.
+-- What a sample is made of: runs, FASTQ files, one alignment file or one assembly.
+-- A sample with no row is the run of its name.
 CREATE TABLE sample_inputs (
     sample_id VARCHAR NOT NULL,
     run_accession VARCHAR,
-    platform VARCHAR,
+    platform VARCHAR, -- 'assembly' if read_1 is an isolate's FASTA file
     strategy VARCHAR,
     library_source VARCHAR,
     read_1 VARCHAR,

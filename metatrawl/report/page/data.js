@@ -12,6 +12,8 @@ const kept = new Map();
 /** What every page needs; `app.js` fills it in. */
 const study = {};
 const sampleNamed = (name) => study.samples[study.rows.get(name)];
+/** A sample's name as figures and tables show it. */
+const labelOf = (sample) => (sample.isolate ? `${sample.name} (isolate)` : sample.name);
 
 function receive(name, value) {
   arrived.set(name, value);

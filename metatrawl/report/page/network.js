@@ -80,7 +80,7 @@ function shelved(layouts, width) {
 /** Named nodes are a label apart. Others are scaled together to fill the plot. */
 function arrange(groups, width, height) {
   const layouts = groups.sort((a, b) => b.length - a.length).flatMap(componentLayouts);
-  const names = groups.flat().map(({ sample }) => shortened(sample.name).length);
+  const names = groups.flat().map(({ sample }) => shortened(labelOf(sample)).length);
   if (names.length <= MOST_NAMED_NODES) {
     const units = width / Math.max(50, 6.2 * Math.max(...names));
     const points = shelved(layouts, units);
@@ -142,7 +142,7 @@ function drawNetwork(plot, genome) {
   const size = named ? 16 : points.length > 500 ? 5 : 9;
   const labels = {
     mode: "markers+text",
-    text: members.map(({ sample }) => plain(sample.name)),
+    text: members.map(({ sample }) => plain(labelOf(sample))),
     textfont: { size: 11 },
     textposition: points.map((point) => (point.above ? "top center" : "bottom center")),
   };

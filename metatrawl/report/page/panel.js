@@ -68,7 +68,7 @@ function showSample(sample) {
       sampleMatches(words, (other) => showPair(sample, other), sample),
     );
     return [
-      el("h2", sample.name),
+      el("h2", labelOf(sample)),
       sample.reason && el("p.notice", `${sample.status}: ${sample.reason}`),
       sample.flags_explained && el("p.notice", sample.flags_explained),
       warnings.slice(0, 5).map((check) => el("p.notice", `${check.title}: ${check.sample_1} and ${check.sample_2}.`)),

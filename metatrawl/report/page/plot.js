@@ -127,7 +127,7 @@ function colourKeys(samples, symbol) {
 
 function describeSample(sample, ...more) {
   const column = study.column;
-  return [sample.name, column && `${column.name}: ${column.values[sample.index] ?? "no value"}`, ...more];
+  return [labelOf(sample), column && `${column.name}: ${column.values[sample.index] ?? "no value"}`, ...more];
 }
 
 /** Points in the colours of their samples. Each of `items` has a `sample`, and `details(item)` adds to its tooltip. */

@@ -67,10 +67,10 @@ function table(columns, rows, pageSize = 15) {
 
 const textColumn = (title, key) => ({ title, value: (row) => row[key] });
 const numberColumn = (title, key, format = whole) => ({ title, value: (row) => row[key], format });
-const sampleLink = (sample) => action(sample.name, () => showSample(sample));
+const sampleLink = (sample) => action(labelOf(sample), () => showSample(sample));
 const sampleColumn = (title, sampleOf) => ({
   title,
-  value: (row) => sampleOf(row).name,
+  value: (row) => labelOf(sampleOf(row)),
   cell: (row) => sampleLink(sampleOf(row)),
 });
 

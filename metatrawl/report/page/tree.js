@@ -27,7 +27,7 @@ function strainOf(member) {
 }
 const memberDetails = (member) => [
   strainOf(member),
-  `depth ${depth(member.depth)}, breadth ${percent(member.breadth)}`,
+  `${member.sample.isolate ? "" : `depth ${depth(member.depth)}, `}breadth ${percent(member.breadth)}`,
 ];
 
 /** The places from `first` up to `end` that an axis range shows. */
@@ -39,7 +39,7 @@ function placesIn([from, to], size) {
 /** Names along an axis of places, once they fit. */
 function nameTicks(genome, { first, end }) {
   const places = end - first <= MOST_LABELS ? range(first, end) : [];
-  const ticktext = places.map((place) => plain(genome.members[place].sample.name));
+  const ticktext = places.map((place) => plain(labelOf(genome.members[place].sample)));
   return {
     tickmode: "array",
     tickvals: places,
