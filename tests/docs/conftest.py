@@ -63,6 +63,7 @@ def inputs(tmp_path_factory, archive):
     for name in "mags.genes.fna", "genes.fna.gz":
         with xopen(folder / name, "wb") as file:
             file.write(cache.genes(GENOME).read_bytes())
+    (folder / "outbreak.fna").write_text(fasta(strain(SCAFFOLDS, 5).items()))
     write_reads(folder / "own", SCAFFOLDS)
     (folder / "reads.csv").write_text("sample_id,read_1,read_2\nown,own_1.fastq.gz,own_2.fastq.gz\n")
     (folder / "SRR_Acc_List.txt").write_text("SRR000003\nSRR000004\n")
