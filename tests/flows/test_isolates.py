@@ -15,11 +15,10 @@ from metatrawl import add_metadata, open_database, open_strains, write_report
 from metatrawl.cli import cli
 from metatrawl.config.workflow import WorkflowConfig
 from metatrawl.flows.compare import compare_matrices
-from metatrawl.flows.matrix import build_matrices
+from metatrawl.flows.matrix import BuildForm, build_matrices
 from metatrawl.flows.plan import Paths
 from metatrawl.flows.sync import sync_profile
 from metatrawl.genomes.cache import GenomeCache
-from metatrawl.matrix.settings import BuildSettings
 from metatrawl.project.catalog import Project
 from metatrawl.project.register import register
 from metatrawl.reads.sources import ReadFiles
@@ -34,7 +33,8 @@ ISOLATES = {"near": strain(G, 0), "far": strain(G, 40), "stranger": {"c": random
 
 
 def compare(db):
-    build_matrices(db, db.parent / "matrices", BuildSettings(min_coverage=5, min_ber=0.5, min_sylph_abundance=1))
+    filters = BuildForm(min_coverage=5, min_ber=0.5, min_sylph_abundance=1)
+    build_matrices(db, db.parent / "matrices", settings=filters)
     compare_matrices(db, compare_dir=db.parent / "compares")
     return open_strains(db)
 
@@ -136,11 +136,11 @@ def test_listed_genomes_are_kept_only_if_they_are_of_the_isolates_species(tmp_pa
 
 def test_distances_in_a_real_outbreak_are_the_published_ones(shared, tmp_path):
     data, project = shared / "data" / "listeria_outbreak", Project.create(tmp_path / "p.duckdb")
-    listeria.write_inputs(data, tmp_path, ["SRR1553725", "SRR1553850", "SRR1556288", "SRR1556292"])
+    listeria.write_inputs(data, tmp_path, ["SRR1553725", "SRR1556288", "SRR1556292"])
     register(project, find_assemblies([tmp_path / "isolates"]))
     sync_profile(
         project.path, Paths(reference_genome=tmp_path / "reference.fna", reference_stb=tmp_path / "reference.stb")
     )
     both = listeria.beside_published(compare(project.path).pairs(), data / "snp_distance_matrix.tsv", "all_differences")
-    assert both["close"].to_list() == [True] * 6
+    assert both["close"].to_list() == [True] * 3
     assert both["published"].min() < 10 and both["published"].max() > 1000

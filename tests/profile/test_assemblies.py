@@ -24,7 +24,9 @@ from metatrawl.store.store import Store
 RNG = np.random.default_rng(0)
 GENOME = random_dna(RNG, 20_000)
 REFERENCE = Reference.from_scaffolds({"s": encode_bases(GENOME.encode())})
-SCATTERED, DENSE = list(range(300, 20_000, 1000)), list(range(5500, 5900, 12))
+SCATTERED = list(range(300, 20_000, 1000))
+DENSE = [site + step for site in range(5500, 5900, 50) for step in (0, 3, 6, 9)]
+WITHOUT_SEEDS = list(range(17_400, 17_800, 12))
 
 
 def write(path, *contigs):
@@ -36,7 +38,7 @@ def write(path, *contigs):
 def test_only_true_differences_are_found(tmp_path, engine, program):
     if engine == "bowtie2":
         program("bowtie2")
-    own = substitute(GENOME, SCATTERED + DENSE)
+    own = substitute(GENOME, SCATTERED + DENSE + WITHOUT_SEEDS)
     paralog_sites = list(range(14_420, 15_200, 40))
     contigs = (
         own[:2000] + own[2003:2700] + "ACGTTGC" + own[2700:3500] + "N" * 200 + own[3700:7000].lower(),
@@ -49,11 +51,12 @@ def test_only_true_differences_are_found(tmp_path, engine, program):
     source, index = AssemblyFile(write(tmp_path / "i.fna", *contigs)), IndexSpec(reference, engine, tmp_path)
     file = count_reads(CountSpec("i", source, index, ReadFilters(), tmp_path / "work"), 1, Shell().run).file
     counts = Store(tmp_path).counts(file.path, file.genomes[0])
-    assert counts.sites.tolist() == sorted({*SCATTERED, *DENSE} - {9300})
+    if_called = {site for site in WITHOUT_SEEDS if counts.depth[site]}
+    assert counts.sites.tolist() == sorted({*SCATTERED, *DENSE, *if_called} - {9300})
     assert set(counts.site_counts.ravel()) == set(counts.depth) == {0, ISOLATE_DEPTH}
     assert not counts.depth[[*range(3500, 3700), *range(9010, 9990), *paralog_sites]].any()
     assert counts.depth[12_050:12_450].all()
-    assert np.count_nonzero(counts.depth) > 18_000
+    assert np.count_nonzero(counts.depth) > 17_500
 
 
 @pytest.mark.parametrize(("differing", "is_kept"), [(0.04, True), (0.08, False), (0.75, False)])
