@@ -8,9 +8,9 @@ from metatrawl.genomes.reference import UNKNOWN, Reference
 from metatrawl.store.counts import GenomeCounts
 
 COUNTS = ("steps", "large_steps", "sites", "top_bases", "other_counts")
-_BIAS, _ESCAPE = 7, 15
+BIAS, ESCAPE = 7, 15
 _PIECE = 65_536
-_STEP_PAIRS = (np.stack([np.arange(256) & 15, np.arange(256) >> 4], axis=1) - _BIAS).astype(np.int32).view(np.int64)
+_STEP_PAIRS = (np.stack([np.arange(256) & 15, np.arange(256) >> 4], axis=1) - BIAS).astype(np.int32).view(np.int64)
 _BASE_QUADS = (np.arange(256)[:, None] >> np.arange(0, 8, 2) & 3).astype(np.uint8).view(np.uint32)
 
 # Depth steps are noise: a search for repeats makes them larger and slower than entropy coding alone.
@@ -21,7 +21,7 @@ def _compress(array: NDArray) -> bytes:
     return zstandard.ZstdCompressor(compression_params=_NOISE).compress(np.ascontiguousarray(array).data)
 
 
-def _expand(blob: bytes) -> NDArray[np.uint8]:
+def expand(blob: bytes) -> NDArray[np.uint8]:
     return np.frombuffer(zstandard.decompress(blob), np.uint8)
 
 
@@ -32,22 +32,22 @@ def pack_integers(values: NDArray[np.integer]) -> bytes:
 
 
 def unpack_integers(blob: bytes) -> NDArray[np.uint32]:
-    return np.stack(list(_expand(blob).reshape(4, -1)), axis=1).view("<u4").ravel()
+    return np.stack(list(expand(blob).reshape(4, -1)), axis=1).view("<u4").ravel()
 
 
 def encode_counts(counts: GenomeCounts) -> dict[str, bytes]:
     depth = counts.depth
-    steps = np.full(len(depth) + len(depth) % 2, _BIAS, np.uint32)
+    steps = np.full(len(depth) + len(depth) % 2, BIAS, np.uint32)
     steps[: len(depth)] += depth
     steps[1 : len(depth)] -= depth[:-1]
-    nibbles = np.minimum(steps, _ESCAPE, out=np.empty(len(steps), np.uint8), casting="unsafe")
+    nibbles = np.minimum(steps, ESCAPE, out=np.empty(len(steps), np.uint8), casting="unsafe")
     pairs = nibbles.view("<u2")
     # The depth implies each site's top count, so a site needs that base and only the other counts.
     top = counts.site_counts.argmax(axis=1)
     others = np.take_along_axis(counts.site_counts, (top[:, None] + np.arange(1, 4)) & 3, axis=1)
     return {
         "steps": _compress((pairs | pairs >> 4).astype(np.uint8)),
-        "large_steps": pack_integers(steps[nibbles == _ESCAPE]),
+        "large_steps": pack_integers(steps[nibbles == ESCAPE]),
         "sites": pack_integers(np.diff(counts.sites, prepend=0)),
         "top_bases": pack_integers((top - counts.reference.bases[counts.sites]) & 3),
         "other_counts": pack_integers(others),
@@ -63,9 +63,9 @@ def _unpack_steps(pairs: NDArray[np.uint8]) -> NDArray[np.uint32]:
 
 
 def decode_counts(reference: Reference, blobs: dict[str, bytes]) -> GenomeCounts:
-    steps = _unpack_steps(_expand(blobs["steps"]))[: len(reference.bases)]
+    steps = _unpack_steps(expand(blobs["steps"]))[: len(reference.bases)]
     if len(large := unpack_integers(blobs["large_steps"])):
-        steps[steps == _ESCAPE - _BIAS] = large - np.uint32(_BIAS)
+        steps[steps == ESCAPE - BIAS] = large - np.uint32(BIAS)
     depth = np.cumsum(steps, out=steps)
     sites = np.cumsum(unpack_integers(blobs["sites"]), dtype=np.int64)
     top = (unpack_integers(blobs["top_bases"]) + reference.bases[sites]) & 3
@@ -83,5 +83,5 @@ def encode_sequence(bases: NDArray[np.uint8]) -> dict[str, bytes]:
 
 
 def decode_sequence(length: int, blobs: dict[str, bytes]) -> NDArray[np.uint8]:
-    bases = _BASE_QUADS.take(_expand(blobs["bases"])).view(np.uint8)[:length]
-    return bases | np.unpackbits(_expand(blobs["unknown"]), count=length, bitorder="little") * np.uint8(UNKNOWN)
+    bases = _BASE_QUADS.take(expand(blobs["bases"])).view(np.uint8)[:length]
+    return bases | np.unpackbits(expand(blobs["unknown"]), count=length, bitorder="little") * np.uint8(UNKNOWN)

@@ -102,11 +102,13 @@ class Store:
 
     def counts(self, profile_file: str, genome: StoredGenome) -> GenomeCounts:
         """Read the counts of one genome of one sample, as they are stored."""
-        path = self.folder / profile_file
-        reference = self.reference(genome.reference_id)
-        with _reading(path, genome.slot) as row:
+        return codec.decode_counts(self.reference(genome.reference_id), self.encoded_counts(profile_file, genome))
+
+    def encoded_counts(self, profile_file: str, genome: StoredGenome) -> dict[str, bytes]:
+        """Read and check those counts, without decoding them."""
+        with _reading(self.folder / profile_file, genome.slot) as row:
             _check(_digest(genome.reference_id, blobs := _blobs(row)) == genome.digest)
-            return codec.decode_counts(reference, blobs)
+            return blobs
 
     def check_profile(self, profile_file: str, reference_ids: Sequence[str], digests: Sequence[str]) -> None:
         """Check all genomes of a sample, given in the order of their slots, without decoding them."""

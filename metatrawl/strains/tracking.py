@@ -46,12 +46,11 @@ def track_members(project: Project, comparison: UsableComparison, rate: float, t
     profiles = _profiles_with_counts(project, comparison)
     if not profiles:
         return None
-    merged = merge_references(project.store, list(profiles.values()), threads)
-    profiles = {place: profile for place, profile in profiles.items() if profile.stored.reference_id in merged.ids}
-    axis = Reference.from_scaffolds(merged.bases, merged.partial)
+    axis, references = common_axis(project, list(profiles.values()), threads)
+    profiles = {place: profile for place, profile in profiles.items() if profile.stored.reference_id in references}
     threshold = Threshold(rate, comparison.about.genome_length)
     with _model_files(comparison.path) as (evidence_file, result_file):
-        cohort = _Cohort(project, list(profiles.values()), axis, threads)
+        cohort = StoredCohort(project, list(profiles.values()), axis, threads)
         key = digest(model_version(), cohort.contents, axis.id, vars(threshold))
         if (tracked := load_tracked(result_file, key)) is None:
             try:
@@ -63,6 +62,17 @@ def track_members(project: Project, comparison: UsableComparison, rate: float, t
             if len(profiles) > _MANY_SAMPLES:
                 return_freed_memory()
     return TrackedMembers(Pairs(tracked, threshold), np.array(list(profiles)))
+
+
+def common_axis(project: Project, profiles: Sequence[GenomeProfile], threads: int) -> tuple[Reference, set[str]]:
+    """The sequence that most of the samples lie on, and the ids of the stored references that it holds."""
+    merged = merge_references(project.store, profiles, threads)
+    return Reference.from_scaffolds(merged.bases, merged.partial), merged.ids
+
+
+def least_reads_of(profile: GenomeProfile) -> int:
+    """The reads that an allele needs to show in this profile."""
+    return 1 if profile.provenance.counts_kind == "raw" else _LEAST_IMPORTED_READS
 
 
 def _profiles_with_counts(project: Project, comparison: UsableComparison) -> dict[int, GenomeProfile]:
@@ -90,17 +100,19 @@ def _model_files(comparison: Path) -> Iterator[list[Path]]:
             yield [folder / file.name for file in files]
 
 
-class _Cohort:
+class StoredCohort:
+    """The stored counts of some samples, by number. `contents` has a digest of each."""
+
     def __init__(self, project: Project, profiles: Sequence[GenomeProfile], axis: Reference, threads: int) -> None:
         self._store, self._profiles, self._axis, self._threads = project.store, profiles, axis, threads
         cells = digest(axis.scaffolds, axis.lengths.tolist())
         self.contents = [f"{profile.stored.digest} {profile.provenance.counts_kind} {cells}" for profile in profiles]
 
     def track(self, file: Path, threshold: Threshold) -> Tracked:
-        with saved_cohort(file, self.contents, self._axis.bases, self._weigh, self._threads) as cohort:
+        with saved_cohort(file, self.contents, self._axis.bases, self.weigh, self._threads) as cohort:
             return track(cohort, threshold, self._threads)
 
-    def _weigh(self, sample: int) -> tuple[Evidence, Genotype]:
+    def weigh(self, sample: int) -> tuple[Evidence, Genotype]:
         profile = self._profiles[sample]
         counts = on_axis(self._store.counts(profile.file, profile.stored), self._axis)
-        return weigh(counts, 1 if profile.provenance.counts_kind == "raw" else _LEAST_IMPORTED_READS)
+        return weigh(counts, least_reads_of(profile))

@@ -22,7 +22,7 @@ from metatrawl.tracking.trials import TOO_FEW, Trial
 MOST_STRAINS = 3
 LEAST_SHARE = 0.005
 """Fewer reads than this are what samples of one sequencing run lend each other."""
-_SHOWN, _DOUBTFUL = 1e-6, 1e-3
+_SHOWN, DOUBTFUL = 1e-6, 1e-3
 """Chances that so many markers show without the strain."""
 _MOST_CANDIDATES = 8
 _READS_TO_DETECT = 7
@@ -89,9 +89,9 @@ class SampleSearch:
 
     def limits(self) -> NDArray[np.float32]:
         own, family = self._own, self._of_family
-        family_shows = family.chances < _DOUBTFUL
+        family_shows = family.chances < DOUBTFUL
         limits = np.where(family_shows, own.least_shares, np.minimum(own.least_shares, family.least_shares))
-        unclear = (own.chances < _DOUBTFUL) | (family_shows & (family.chances >= _SHOWN))
+        unclear = (own.chances < DOUBTFUL) | (family_shows & (family.chances >= _SHOWN))
         unclear[list(self._unresolved)] = True
         unclear[list(self._rejected)] = False
         return np.where(unclear, np.inf, limits).astype(np.float32)
@@ -141,13 +141,18 @@ class SampleSearch:
 def _screen(sample: Evidence, catalogue: Catalogue) -> list[Screened]:
     """Look the sample up at the markers of all strains, and at those of their families."""
     markers, owners, sets = catalogue.all_markers, catalogue.owners, 2 * len(catalogue.strains)
-    seen, background, reads, depths = kernels.tally_markers(
+    tally = kernels.tally_markers(
         *sample.reads_of(markers, catalogue.reference), markers, owners, sets, sample.noise.error_to, STRAY_MARKERS
     )
-    chances, shows = np.ones(sets), (seen > 0) & (reads >= LEAST_SHARE * depths)
+    found = screened(*tally, sample.least_reads)
+    return list(map(Screened, np.split(found.chances, 2), np.split(found.least_shares, 2)))
+
+
+def screened(seen: Floats, background: Floats, reads: Floats, depths: Floats, least_reads: int) -> Screened:
+    """What the results of `tally_markers` say about each set of markers."""
+    chances, shows = np.ones(len(seen)), (seen > 0) & (reads >= LEAST_SHARE * depths)
     chances[shows] = pdtrc(seen[shows] - 1, background[shows])
-    least_shares = np.maximum(LEAST_SHARE, _READS_TO_DETECT * sample.least_reads / np.maximum(depths, 1e-9))
-    return list(map(Screened, np.split(chances, 2), np.split(least_shares, 2)))
+    return Screened(chances, np.maximum(LEAST_SHARE, _READS_TO_DETECT * least_reads / np.maximum(depths, 1e-9)))
 
 
 def _least_credible(trials: Sequence[Trial], threshold: Threshold, dominant: int, not_dominant: Flags) -> int | None:

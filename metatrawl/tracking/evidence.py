@@ -89,7 +89,7 @@ def weigh(counts: GenomeCounts, least_reads: int = 1) -> tuple[Evidence, Genotyp
         counts.sites, counts.depth[counts.sites].astype(np.int64), *kernels.two_commonest(counts.site_counts)
     )
     varied = sites.cells[is_credible(sites.second_reads, sites.depths, _USUAL_ERROR)]
-    too_deep, clustered = _is_far_too_deep(bin_depths, typical), _has_cluster_of_lesser_alleles(varied, covered)
+    too_deep, clustered = is_far_too_deep(bin_depths, typical), _has_cluster_of_lesser_alleles(varied, covered)
     usable_bins = ~too_deep & ~clustered
     steady_bins = ~_near(too_deep | clustered | _is_far_too_thin(sums / BIN, typical))
     usable = usable_bins[sites.cells // BIN] & (reference[sites.cells] != UNKNOWN)
@@ -126,7 +126,7 @@ def _is_sliver(bin_sums: Integers) -> bool:
     return len(reached) == 0 or bool(len(reached) < _SLIVER * len(windows) and reached.mean() > 1.5)
 
 
-def _is_far_too_deep(bin_depths: NDArray[np.float64], typical: float) -> Flags:
+def is_far_too_deep(bin_depths: NDArray[np.float64], typical: float) -> Flags:
     """Reads of repeats, mobile elements and other species pile up. The slope from the origin gives at most twofold."""
     return bin_depths > 2 * typical + 3 * np.sqrt(typical)
 

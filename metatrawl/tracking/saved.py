@@ -65,7 +65,7 @@ def saved_cohort(
 
     The file is written anew whenever the samples have changed, so it never keeps one that has left.
     """
-    keys = [digest(model_version(), content) for content in contents]
+    keys = list(map(_key_of, contents))
     wanted = {f"{key}/{part}" for key in keys for part in _PARTS}
     with ExitStack() as opened:
         old = opened.enter_context(zipfile.ZipFile(path)) if path.exists() else None
@@ -76,6 +76,28 @@ def saved_cohort(
             _write_cohort(partial, keys, old, weigh, threads)
             new = opened.enter_context(zipfile.ZipFile(partial))  # before another run can replace it
         yield SavedCohort(new, keys, reference)
+
+
+@contextmanager
+def borrowed_evidence(path: Path, contents: Sequence[str], reference: Bases, weigh: Weigh) -> Iterator[Weigh]:
+    """A `weigh` that takes from the file of a `saved_cohort` whichever samples it has whole, and never changes it."""
+    with ExitStack() as opened:
+        file = None
+        with suppress(*DAMAGE, OSError):
+            file = opened.enter_context(zipfile.ZipFile(path))
+
+        def borrow(sample: int) -> tuple[Evidence, Genotype]:
+            with suppress(*DAMAGE, OSError, KeyError):
+                if file:
+                    saved = SavedCohort(file, [_key_of(contents[sample])], reference)
+                    return saved.evidence(0), saved.dominant(0)
+            return weigh(sample)
+
+        yield borrow
+
+
+def _key_of(content: str) -> str:
+    return digest(model_version(), content)
 
 
 def _write_cohort(path: Path, keys: Sequence[str], old: zipfile.ZipFile | None, weigh: Weigh, threads: int) -> None:

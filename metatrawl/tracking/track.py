@@ -62,6 +62,11 @@ class _Examined(NamedTuple):
 
 
 def track(cohort: Cohort, threshold: Threshold, threads: int) -> Tracked:
+    """Each sample's strains."""
+    return track_and_catalogue(cohort, threshold, threads)[0]
+
+
+def track_and_catalogue(cohort: Cohort, threshold: Threshold, threads: int) -> tuple[Tracked, Catalogue]:
     """Distances give the first strains. Then rounds of looking for them in the samples improve them, and add more."""
     with ThreadPoolExecutor(threads) as pool:
         distances = measure_distances(cohort.dominant, len(cohort.outlines), cohort.reference, pool)
@@ -80,7 +85,8 @@ def track(cohort: Cohort, threshold: Threshold, threads: int) -> Tracked:
         if catalogue is not first:
             tracker.examine(catalogue, range(len(cohort.outlines)))  # any sample may hold a trace of a new strain
     examined = [tracker.examined[sample] for sample in range(len(cohort.outlines))]
-    return Tracked(distances, [e.contents for e in examined], np.array([e.limits for e in examined]), cohort.outlines)
+    limits = np.array([e.limits for e in examined])
+    return Tracked(distances, [e.contents for e in examined], limits, cohort.outlines), catalogue
 
 
 class _Tracker:

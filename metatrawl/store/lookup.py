@@ -1,0 +1,17 @@
+"""The stored counts at a few cells, without decoding the rest of the genome."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from metatrawl.genomes.reference import Reference
+from metatrawl.store import lookup_kernels as kernels
+from metatrawl.store.codec import expand, unpack_integers
+
+
+def counts_at(reference: Reference, blobs: dict[str, bytes], cells: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The counts of A, C, G and T at each of the ascending cells. A cell may be given twice."""
+    steps = expand(blobs["steps"])
+    words = steps[: len(steps) // 8 * 8].view(np.uint64)
+    depths = kernels.depths_at(steps, words, unpack_integers(blobs["large_steps"]), cells)
+    gaps, tops, others = (expand(blobs[name]).reshape(4, -1) for name in ("sites", "top_bases", "other_counts"))
+    return kernels.split_by_base(depths, reference.bases[cells], gaps, tops, others, cells)
