@@ -66,3 +66,10 @@ deployments:
     entrypoint: metatrawl.flows.blast:annotate_genes
     description: Store the best BLAST hits of the genes of new or changed genomes.
     schedules: [{ slug: nightly, cron: "0 5 * * *", active: false }]
+
+  - <<: *common
+    name: strains-search
+    entrypoint: metatrawl.flows.search:strains_search
+    description: Say which samples carry the strain of an isolate, from their stored counts.
+    # Each run has its own query, so none may be dropped.
+    concurrency_limit: { limit: 1, collision_strategy: ENQUEUE }

@@ -13,6 +13,7 @@ __all__ = [
     "open_comparison",
     "open_database",
     "open_strains",
+    "search_strains",
     "write_report",
 ]
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from metatrawl.report.sync import write_report
     from metatrawl.strains.settings import StrainSettings
     from metatrawl.strains.study import open_strains
+    from metatrawl.trawl.search import search_strains
 
 # Imported on first use, so that the command line starts without Polars.
 _LAZY = {
@@ -33,6 +35,7 @@ _LAZY = {
     "open_comparison": "metatrawl.query.comparison",
     "open_database": "metatrawl.query.database",
     "open_strains": "metatrawl.strains.study",
+    "search_strains": "metatrawl.trawl.search",
     "write_report": "metatrawl.report.sync",
     "ReportSettings": "metatrawl.report.settings",
     "StrainSettings": "metatrawl.strains.settings",

@@ -108,6 +108,34 @@ def check(**flags: Any) -> None:
         click.echo(f"The metadata names no {' or '.join(lacking)}, so checks that need them were not made.", err=True)
 
 
+@strains.command()
+@options.db
+@click.option(
+    "--query",
+    "queries",
+    type=click.Path(exists=True, path_type=Path),
+    required=True,
+    multiple=True,
+    help="An isolate's assembly, as FASTA, or a folder of them. Can be repeated.",
+)
+@click.option(
+    "--output-file", type=options.ANY_FILE, required=True, help="The table: CSV, or a .parquet or .xlsx file."
+)
+@click.option(
+    "--threshold",
+    type=float,
+    help="Least identity of the same strain, in percent, for this search alone. [default: the project's]",
+)
+@options.threads
+def search(
+    db: Path, queries: tuple[Path, ...], output_file: Path, threshold: float | None, threads: int | None
+) -> None:
+    """Say which samples carry the strain of an isolate, from their stored counts."""
+    from metatrawl.trawl.output import summary_of, write_search
+
+    _print(summary_of(write_search(db, queries, output_file, threshold, threads)))
+
+
 def _bars(counts: list[int]) -> list[str]:
     return [f"{'#' * -(-count * _BAR // max(counts))} {count}" if count else "" for count in counts]
 

@@ -3,15 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from metatrawl.genomes.reference import Reference
 from metatrawl.store import lookup_kernels as kernels
 from metatrawl.store.codec import expand, unpack_integers
 
 
-def counts_at(reference: Reference, blobs: dict[str, bytes], cells: NDArray[np.int64]) -> NDArray[np.int64]:
-    """The counts of A, C, G and T at each of the ascending cells. A cell may be given twice."""
+def counts_at(blobs: dict[str, bytes], cells: NDArray[np.int64], bases: NDArray[np.uint8]) -> NDArray[np.int64]:
+    """The counts of A, C, G and T at each of the ascending cells, where the sample's reference has the `bases`."""
     steps = expand(blobs["steps"])
     words = steps[: len(steps) // 8 * 8].view(np.uint64)
     depths = kernels.depths_at(steps, words, unpack_integers(blobs["large_steps"]), cells)
     gaps, tops, others = (expand(blobs[name]).reshape(4, -1) for name in ("sites", "top_bases", "other_counts"))
-    return kernels.split_by_base(depths, reference.bases[cells], gaps, tops, others, cells)
+    return kernels.split_by_base(depths, bases, gaps, tops, others, cells)

@@ -10,6 +10,7 @@ import psutil
 from tiny import TinyProject, eventually, is_gone
 
 NAMES = {"blast", "genes-annotate", "ensembl-metadata", "sync-all", "sync-profile", "matrix-build", "compare"}
+NAMES |= {"strains-search"}
 
 
 def test_the_service_is_on_loopback_and_keeps_its_password_to_its_owner(served):

@@ -67,7 +67,7 @@ def test_prefect_yaml_works_with_plain_prefect_deploy(site, tmp_path):
         subprocess.run(arguments, cwd=tmp_path, env=os.environ | env | {"METATRAWL_DB": "/p.duckdb"}, check=True)
     deployments = listed("deployments")
     scheduled = {"sync-all", "sync-profile", "matrix-build", "compare", "genes-annotate"}
-    assert {found["name"] for found in deployments} == scheduled | {"blast", "ensembl-metadata"}
+    assert {found["name"] for found in deployments} == scheduled | {"blast", "ensembl-metadata", "strains-search"}
     for found in deployments:
         assert found["parameters"] == {"db": "/p.duckdb"} and len(found["schedules"]) == (found["name"] in scheduled)
         assert found["concurrency_options"]["collision_strategy"] == ("CANCEL_NEW" if found["schedules"] else "ENQUEUE")

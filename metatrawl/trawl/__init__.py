@@ -1,0 +1,1 @@
+"""Searching a project's stored counts for the strain of an isolate."""

@@ -1,0 +1,96 @@
+"""Which of a project's samples carry the strain of an isolate. docs/search.md lists the columns."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence, Set
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from metatrawl.errors import InputError
+from metatrawl.execution.budget import usable_cores
+from metatrawl.io.files import user_path
+from metatrawl.log import left_out, step
+from metatrawl.profile.isolates import count_assembly
+from metatrawl.project.catalog import Project
+from metatrawl.project.folders import Memory
+from metatrawl.project.names import read_taxa
+from metatrawl.project.profiles import GenomeProfile, genome_profiles
+from metatrawl.strains.remembering import project_settings, settings_of
+from metatrawl.strains.settings import Criteria
+from metatrawl.strains.tracking import common_axis
+from metatrawl.strains.verdicts import difference_rate
+from metatrawl.tracking.bounds import Threshold
+from metatrawl.tracking.evidence import weigh
+from metatrawl.trawl.findings import CARRIERS_FIRST, FINDINGS, Finding
+from metatrawl.trawl.passes import Trawl
+from metatrawl.trawl.queries import named_queries, queries_by_genome
+from metatrawl.trawl.stored import stored_samples
+
+_NO_COUNTS = Finding("insufficient", "the profile has no counts")
+_OTHER_SEQUENCE = Finding("insufficient", "it was profiled on another sequence of this genome")
+
+
+class _Row(NamedTuple):
+    query: str
+    sample_id: str
+    genome: str
+    finding: Finding
+
+
+def search_strains(
+    db: str | Path,
+    queries: str | Path | Sequence[str | Path],
+    *,
+    threshold: float | None = None,
+    threads: int | None = None,
+) -> pl.DataFrame:
+    """A row for each query, which is an assembly's FASTA file, and each sample of its species.
+
+    The threshold is the project's unless one is given. Nothing in the project changes.
+    """
+    files = named_queries([queries] if isinstance(queries, str | os.PathLike) else queries)
+    memory, threads = Memory.of(project := Project.open(user_path(db))), threads or usable_cores()
+    criteria = settings_of(Criteria, project_settings(memory) if threshold is None else {"threshold": threshold})
+    rows = list[_Row]()
+    for genome, names in queries_by_genome(project, files, threads).items():
+        with step("search", genome=genome):
+            rate = difference_rate(criteria.threshold_of(genome))
+            rows += _search_genome(memory, genome, {name: files[name] for name in names}, rate, threads)
+    _tell_of_lacking_species(project, files, {row.query for row in rows})
+    taxa = read_taxa(project, sorted({row.genome for row in rows}))
+    cells = [row._asdict() | row.finding._asdict() | {"name": taxa[row.genome].name} for row in rows]
+    by_verdict = pl.col("verdict").cast(pl.Enum(CARRIERS_FIRST))
+    return pl.DataFrame(cells, FINDINGS).sort("query", by_verdict, "sample_id", "genome")
+
+
+def _search_genome(memory: Memory, genome: str, files: Mapping[str, Path], rate: float, threads: int) -> Iterator[_Row]:
+    with memory.project.read() as connection:
+        profiles = genome_profiles(connection, genome=genome)
+    axis, references = common_axis(memory.project, profiles, threads)
+    counted = ((name, count_assembly(file, axis, threads)) for name, file in files.items())
+    # An assembly of another species has no counts.
+    if not (queries := {name: weigh(counts) for name, counts in counted if counts.depth.any()}):
+        return
+    usable, found = list[GenomeProfile](), dict[str, list[Finding]]()
+    for profile in profiles:
+        if profile.provenance.counts_kind == "alleles":
+            found[profile.sample_id] = [_NO_COUNTS] * len(queries)
+        elif profile.stored.reference_id not in references:
+            found[profile.sample_id] = [_OTHER_SEQUENCE] * len(queries)
+        else:
+            usable.append(profile)
+    if usable:
+        with stored_samples(memory, usable, axis) as samples:
+            trawl = Trawl(list(queries.values()), samples, Threshold(rate, axis.genome_length), threads)
+            found.update(zip((profile.sample_id for profile in samples.profiles), trawl.run(), strict=True))
+    for sample, findings in found.items():
+        yield from (_Row(name, sample, genome, finding) for name, finding in zip(queries, findings, strict=True))
+
+
+def _tell_of_lacking_species(project: Project, files: Mapping[str, Path], searched: Set[str]) -> None:
+    lacking = [str(file) for name, file in files.items() if name not in searched]
+    if not searched:
+        raise InputError(f"{project.path} has no sample with the species of {' or '.join(lacking)}")
+    for file in lacking:
+        left_out("the project has no sample with its species", query=file)
