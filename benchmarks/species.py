@@ -1,8 +1,8 @@
 """Grouping MAGs into species: python benchmarks/species.py WORK [--mags 1000]
 
-The MAGs are real strains of three species (Debian's ragout-examples), 3 to 4.6 Mb long. Each species is written in 24
-alphabets, which makes 72 unrelated ones. A MAG has 0.5% of its bases changed, is cut into contigs of about 30 kb, and
-lacks up to 30% of them. The species that are found must be the true ones.
+The MAGs come from real genomes of three species (Debian's ragout-examples), 3 to 4.6 Mb long. Each species is written in 24
+alphabets, which makes 72 unrelated ones. A MAG has up to 1.5% of its bases changed, is cut into contigs of about
+30 kb, and lacks up to 30% of them. The species that are found must be the true ones.
 """
 
 import argparse
@@ -20,7 +20,8 @@ from metatrawl.genomes.reference import decode_bases
 from metatrawl.genomes.species_table import read_species
 
 EXAMPLES = Path("/usr/share/doc/ragout/examples")
-STRAINS = {"E.Coli": ("MG1655-K12", "DH1"), "S.Aureus": ("COL", "N315", "RF122"), "V.Cholerae": ("O395", "H1")}
+STRAINS = {"E.Coli": "MG1655-K12", "S.Aureus": "COL", "V.Cholerae": "O395"}
+"""One of each: in most alphabets, strains that were published on opposite strands would be unrelated."""
 ALPHABETS = np.array(list(permutations(range(4))), np.uint8)
 BINS_A_SAMPLE = 20
 GROUP = """
@@ -39,8 +40,8 @@ def real(species, strain):
 
 def write_mag(path, species, rng):
     name = list(STRAINS)[species % len(STRAINS)]
-    codes = ALPHABETS[species // len(STRAINS)][real(name, rng.choice(STRAINS[name])) % 4]
-    sites = rng.integers(0, len(codes), len(codes) // 200)
+    codes = ALPHABETS[species // len(STRAINS)][real(name, STRAINS[name]) % 4]
+    sites = rng.integers(0, len(codes), int(len(codes) * rng.uniform(0.002, 0.015)))
     codes[sites] = (codes[sites] + rng.integers(1, 4, len(sites))) % 4
     cuts = np.cumsum(2000 + rng.exponential(28_000, 400).astype(int))
     lacking = rng.uniform(0, 0.3)

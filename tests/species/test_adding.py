@@ -21,8 +21,8 @@ LAYOUTS = {
     "{}/checkm2/quality_report.tsv": CHECKM2,
     "checkm2/{}/quality_report.tsv": CHECKM2,
     "{}/checkm.tsv": "Bin Id\tMarker lineage\t# genomes\tCompleteness\tContamination\nbin.1\troot (UID1)\t56\t{}\t{}\n",
-    "{}_checkm.txt": "[2024-01-01] INFO: Reading.\n-----\n  Bin Id     Marker lineage   # genomes   5+   Completeness   "
-    "Contamination   Strain heterogeneity  \n-----\n  bin.1   k__Bacteria (UID203)   54   0   {}   {}   0.00  \n-----\n",
+    "{}_checkm.txt": "[2024-01-01] INFO: Read.\n-----\n  Bin Id     Marker lineage   # genomes   5+   Completeness   "
+    "Contamination   Strain heterogeneity  \n-----\n  bin.1   root (UID1)   54   0   {}   {}   0.00  \n-----\n",
     "{}/storage/bin_stats_ext.tsv": "bin.1\t{{'marker lineage': 'root', 'Completeness': {}, 'Contamination': {}}}\n",
     "{}/genomeInfo.csv": "genome,completeness,contamination\nbin.1.fa,{},{}\n",
 }

@@ -45,8 +45,7 @@ def test_the_two_agree_on_real_genomes_near_the_limit(strain, monkeypatch):
     by_skani = similarity(*pair)
     monkeypatch.setattr(ani, "HAS_SKANI", False)
     by_minimap2 = similarity(*pair)
-    print(by_skani, by_minimap2)
-    assert 93 < by_skani.ani < 97 and by_minimap2.ani == pytest.approx(by_skani.ani, abs=1)
+    assert 93 < by_skani.ani < 97 and by_minimap2.ani == pytest.approx(by_skani.ani, abs=0.5)
     assert by_minimap2[1:] == pytest.approx(by_skani[1:], abs=0.1)
 
 
