@@ -26,6 +26,7 @@ from metatrawl.project.profiles import Provenance, ReadTotals, SampleProfile, co
 from metatrawl.project.register import register
 from metatrawl.project.runs import run_states
 from metatrawl.project.statistics import statistics_schemas
+from metatrawl.settings.counting import ASSEMBLY_ENGINE
 
 _COLUMNS = ("chrom", "genome", "pos", *BASES)
 # Small enough that a batch is still in the processor's cache when it is reduced.
@@ -84,7 +85,8 @@ class _Gate:
         if bundle.provenance_file is None and not path.exists():
             return UNKNOWN_PROVENANCE, ReadTotals()
         provenance, totals = read_provenance(path)
-        if (filters := read_filters(provenance.settings)) and not self._options.allow_incompatible:
+        mixes_with_any = self._options.allow_incompatible or provenance.engine == ASSEMBLY_ENGINE
+        if (filters := read_filters(provenance.settings)) and not mixes_with_any:
             self._require_known_filters(path, filters)
         return provenance, totals
 

@@ -116,7 +116,7 @@ def _read_columns(
         magic = file.read(4)
     if magic != b"PAR1":
         # Sylph leaves an empty file when it finds nothing.
-        rows = read_table(path, required, optional, aliases) if magic else []
+        rows = read_table(path, required, optional, aliases, may_be_empty=["abundance"]) if magic else []
         return {name: [row[name] for row in rows] for name in (*required, *optional)}
     try:
         with pq.ParquetFile(path) as parquet:

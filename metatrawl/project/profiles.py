@@ -170,8 +170,11 @@ def replaced_at(connection: Connection) -> dict[str, float]:
 
 
 def settings_in_use(connection: Connection, ignoring: Iterable[str]) -> list[dict[str, Any]]:
-    """Return each set of settings with which a live sample was made, other than the samples to ignore."""
-    query = f"SELECT DISTINCT settings FROM {LIVE_SAMPLES} WHERE sample_id NOT IN {NAMES} ORDER BY settings"
+    """Return each set of settings with which a live sample was made, but for isolates and those to ignore."""
+    query = f"""
+        SELECT DISTINCT settings FROM {LIVE_SAMPLES}
+        WHERE sample_id NOT IN {NAMES} AND sample_id NOT IN {ISOLATES} ORDER BY settings
+    """
     return list(map(json.loads, fetch_values(connection, query, bind_names(ignoring))))
 
 
