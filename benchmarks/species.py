@@ -1,7 +1,7 @@
 """Grouping MAGs into species: python benchmarks/species.py WORK [--mags 1000]
 
-The MAGs come from real genomes of three species (Debian's ragout-examples), 3 to 4.6 Mb long. Each species is written in 24
-alphabets, which makes 72 unrelated ones. A MAG has up to 1.5% of its bases changed, is cut into contigs of about
+The MAGs come from real genomes of three species (Debian's ragout-examples), 2.8 to 4.6 Mb long. Each is written in 24
+alphabets, which makes 72 unrelated species. A MAG has up to 1.5% of its bases changed, is cut into contigs of about
 30 kb, and lacks up to 30% of them. The species that are found must be the true ones.
 """
 
