@@ -19,7 +19,9 @@ _HEADINGS = {
 # The columns of the genome and its lineage in the metadata of GTDB and of UHGG.
 _METADATA_COLUMNS = ((b"accession", b"gtdb_taxonomy"), (b"Genome", b"Lineage"))
 _LONGEST_HEADER = 1 << 16
-_BARE_ROW = re.compile(r'\s*"?([^\t,;|"]+)"?\s*[\t,;|]\s*"?([a-z]__[^\t,"]*|[Uu]nclassified[^\t,;"]*)')
+_BARE_ROW = re.compile(
+    r'(?![\s"]*[a-z]__)\s*"?([^\t,;|"]+)"?[\s"]*[\t,;|][\s,;|"]*([a-z]__[^\t,"]*|[Uu]nclassified[^\t,;"]*)'
+)
 
 _Rows = Iterable[tuple[int, str, str]]
 """Each row's line, genome and lineage, as the file has them."""
@@ -77,7 +79,7 @@ def _bare_rows(path: Path, text: str) -> Iterator[tuple[int, str, str]]:
         if row := _BARE_ROW.match(content):
             has_begun = True
             yield line, row[1].strip(), row[2].strip()
-        elif has_begun and content.strip(' \t,;|"'):
+        elif "d__" in content or (has_begun and content.strip(' \t,;|"')):
             raise InputError(f"{path}, line {line}: it is not a genome followed by its lineage")
 
 

@@ -89,6 +89,9 @@ def test_queries_give_what_upstreams_do_and_the_original_is_untouched(old, metat
         ours = eval("db." + query, {"db": open_database(tmp_path / "new.duckdb")}).collect()
         theirs = pl.read_parquet(old / f"{number}.parquet")
         assert len(theirs)
+        if "presence" in theirs.columns:  # we fill what upstream left empty
+            assert ours["presence"].count() == len(ours)
+            theirs = theirs.with_columns(pl.col("presence").fill_null(ours["presence"]))
         assert_frame_equal(ours[:, : theirs.width], theirs, check_row_order="profile" not in query, check_exact=True)
 
 

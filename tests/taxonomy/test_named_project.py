@@ -41,7 +41,7 @@ def table(folder, **lineages):
 
 def test_new_names_reach_every_output(tmp_path):
     cohort = Cohort(tmp_path)
-    genomes = [make_genome(f"bin{number}", [400_000], seed=number) for number in (1, 2, 3)]
+    genomes = [make_genome(f"bin{number}", [20_000], seed=number) for number in (1, 2, 3)]
     for sample in "ab":
         cohort.add(sample, *((g, 9 * np.eye(5, 4, dtype=np.uint32)[g.reference.bases]) for g in genomes))
     cohort.build()

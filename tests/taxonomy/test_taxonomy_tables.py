@@ -99,6 +99,7 @@ def test_each_folder_has_its_own_bins(tmp_path):
         (f"user_genome\tclassification\nGCF_000000001.1\t{FRAGILIS}\n", "matches no genome.*GCF_000000001.1.*bin.1"),
         ("user_genome\tclassification\nbin.1\t97.5\n", "line 2: '97.5' is not a lineage"),
         (f"bin.1\t{FRAGILIS}\nbin.1\t{OVATUS}\n", "line 2: bin.1 has a second"),
+        (f"{FRAGILIS}\tbin.1\n", "line 1: it is not a genome followed"),
         (f"bin.1\t{FRAGILIS}\nbin.2\n", "line 2: it is not a genome followed"),
     ],
 )
