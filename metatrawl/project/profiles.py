@@ -12,6 +12,7 @@ from metatrawl import __version__
 from metatrawl.project.catalog import Connection, Project
 from metatrawl.project.inputs import ProfileInputs, note_file_ends, write_profile_inputs
 from metatrawl.project.sql import (
+    ISOLATES,
     LIVE_RUNS,
     LIVE_SAMPLES,
     NAMES,
