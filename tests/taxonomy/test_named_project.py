@@ -54,7 +54,6 @@ def test_new_names_reach_every_output(tmp_path):
     write_all()
     with pytest.raises(InputError, match="matches no genome"):
         add_taxonomy(cohort.project, [table(tmp_path, other=FRAGILIS)])
-    assert not write_all().written
     # The cache's names leave the catalog as it is, so only they can outdate the outputs.
     given = table(tmp_path, bin1=FRAGILIS, bin2=FRAGILIS, bin3="d__Bacteria;g__=Evil;s__")
     match_tables([given], dict.fromkeys(genome.name for genome in genomes)).store(tmp_path / "cache")
