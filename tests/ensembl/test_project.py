@@ -38,7 +38,7 @@ def test_a_sync_screens_for_the_assemblies_and_queries_name_the_genomes(server, 
     for line in describe, "runs add SRR000001", "sync-profile":
         metatrawl(*line.split(), "--db=study.duckdb", cwd=tmp_path)
     listed = metatrawl("cache", "list", "--cache-dir", tmp_path / "cache").stdout
-    assert f"{ONE}\tncbi\t\t1217737\tBacillus thuringiensis HD-789\n" in listed
+    assert f"{ONE}\tncbi\t\t1217737\tBacillus thuringiensis HD-789\t" in listed
     database, named = open_database(tmp_path / "study.duckdb"), [(TWO, 1217737, "Bacillus thuringiensis HD-790")]
     assert database.genomes().collect().rows() == database.genomes("thuringiensis").collect().rows() == named
     for query in database.sample("SRR000001").genome_stats(), database.genome(TWO).sylph_abundance():
