@@ -37,5 +37,5 @@ class Paths:
     )
     reference_stb: Path | None = setting(None, "The reference's scaffold-to-genome table.", path="file")
     reference_genome_genes: Path | None = setting(
-        None, "The reference's genes, as Prodigal's nucleotide FASTA.", path="file"
+        None, "The reference's genes, as GFF3, GenBank or Prodigal's nucleotide FASTA.", path="file"
     )

@@ -53,7 +53,8 @@ def add(
 ) -> None:
     """Copy your own genomes into the cache, group them into species, and call the genes of one of each.
 
-    Give one FASTA file a genome, or folders of them.
+    Give one FASTA, GFF3 or GenBank file a genome, or folders of them. A GFF3 or GenBank file beside a FASTA file of
+    the same name gives its genes.
     """
     from metatrawl.genomes.cache import GenomeCache
     from metatrawl.species.adding import add_genomes, find_genomes

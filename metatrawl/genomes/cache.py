@@ -8,6 +8,7 @@ Commands with nothing to do read the cache too, so what needs NumPy or the netwo
 
 import json
 import logging
+import os
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,12 +18,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import unquote
 
-from metatrawl.errors import DamagedFileError, InputError, require_version
+from metatrawl.errors import DamagedFileError, InputError, MetaTrawlError, require_version
 from metatrawl.genomes.names import ACCESSION, Organism
 from metatrawl.io.files import file_name, locked, published
 from metatrawl.io.fingerprints import stamp
 from metatrawl.io.limits import check_name
-from metatrawl.log import event
+from metatrawl.log import event, left_out
 
 if TYPE_CHECKING:
     from metatrawl.archives.settings import ArchiveSettings
@@ -32,6 +33,8 @@ DEFAULT_FOLDER = "cache"
 _RECORD_VERSION = 1
 # Each genome of a batch holds an open lock file, and a dozen workers must stay under the usual limit of 1,024.
 BATCH = 25
+# With its header, a gene takes about 1,050 bytes on average, and one that was cut at TGA about 600.
+_BYTES_OF_A_WHOLE_GENE = 900
 
 
 @dataclass(frozen=True)
@@ -117,8 +120,8 @@ class GenomeCache:
         }
 
     def is_ready(self, genome: str) -> bool:
-        """Whether all five files exist, so that `fetch` and `annotate` have nothing to do."""
-        return all(path.exists() for path in self.files(genome))
+        """Whether all five files exist and are good, so that `fetch` and `annotate` have nothing to do."""
+        return all(path.exists() for path in self.files(genome)) and not self._has_fragments(genome)
 
     def origin(self, genome: str) -> Origin | None:
         """Where the genome came from; None if another program put it here."""
@@ -151,16 +154,21 @@ class GenomeCache:
         return [genome for genome in genomes if not self.fasta(genome).exists()]
 
     def add(self, genome: str, fasta: Path, *, replace: bool = False) -> bool:
-        """Check and copy a FASTA file, plain or compressed. False if the cache has this very genome already."""
+        """Check and copy a genome's file, with the genes of any annotation. False if the cache has this sequence."""
+        from metatrawl.genomes.annotation import given_genes
         from metatrawl.genomes.fasta import clean_fasta
 
         check_name(genome, "genome", fasta)
-        text = clean_fasta(fasta)
+        text, genes = clean_fasta(fasta), given_genes(fasta)
         with self._locked([genome]):
-            if self.has_already(genome, fasta, replace=replace):
-                return False
-            self._store(genome, text, Origin(str(fasta.absolute())))
-        return True
+            if is_new := not self.has_already(genome, fasta, replace=replace):
+                self._store(genome, text, Origin(str(fasta.absolute())))
+            if genes and not (self.genes(genome).exists() and self.genes(genome).read_bytes() == genes):
+                if replace or not self.genes(genome).exists() or self._wrote_genes(genome):
+                    self._write_genes(genome, genes)
+                else:
+                    left_out("the cache has a gene file of yours for it; use --replace", annotation_of=fasta)
+        return is_new
 
     def has_already(self, genome: str, fasta: Path, *, replace: bool = False) -> bool:
         """Whether the cache has this very genome. Another under its name is an error, unless it is to be replaced."""
@@ -204,11 +212,40 @@ class GenomeCache:
         with self._locked([genome]):
             fasta = self.checked(genome, self.fasta(genome))
             if not self.genes(genome).exists():
-                self.gene_ranges(genome).unlink(missing_ok=True)
-                self._write_checked(genome, {self.genes(genome): annotation.call_genes(fasta)})
+                self._write_genes(genome, self._genes_of_source(genome) or annotation.call_genes(fasta))
+            elif self._has_fragments(genome):
+                self._write_genes(genome, annotation.call_genes(fasta))
             if refresh or not self.is_ready(genome):
                 tables = annotation.matrix_tables(genome, fasta, self.checked(genome, self.genes(genome)))
                 self._write_checked(genome, dict(zip(self._derived(genome)[1:], tables, strict=True)))
+
+    def _write_genes(self, genome: str, genes: bytes) -> None:
+        if self.genes(genome).exists():
+            event(genome=genome, step="cache", status="genes-replaced")
+        self.gene_ranges(genome).unlink(missing_ok=True)
+        self._write_checked(genome, {self.genes(genome): genes})
+
+    def _genes_of_source(self, genome: str) -> bytes | None:
+        """The genes of the annotation that came with the genome, if that is still there and fits."""
+        from metatrawl.genomes.annotation import given_genes
+
+        if (origin := self.intact_origin(genome)) and Path(origin.source).is_absolute():
+            with suppress(InputError, OSError):
+                return given_genes(Path(origin.source), self.fasta(genome))
+        return None
+
+    def _wrote_genes(self, genome: str) -> bool:
+        """Whether the gene file is ours, and unedited."""
+        path = self.genes(genome)
+        return self._checksums(genome).get(path.parent.name) == _checksum(path, path.stat().st_ctime_ns)
+
+    def _has_fragments(self, genome: str) -> bool:
+        """Whether we can mend genes that 2.0.0 called with code 11, in a genome that seems to need code 4."""
+        genes = self.genes(genome)
+        with suppress(MetaTrawlError, OSError):
+            is_ours = os.access(genes.parent, os.W_OK) and self._wrote_genes(genome)
+            return is_ours and _needs_other_code(self.fasta(genome), genes, genes.stat().st_ctime_ns)
+        return False
 
     def _fetch_batch(self, genomes: list[str], settings: "ArchiveSettings") -> None:
         from metatrawl.archives import gtdb, ncbi
@@ -293,6 +330,16 @@ def _same_scaffolds(genome: str, one: Path, other: Path) -> bool:
 @lru_cache(maxsize=20_000)
 def _checksum(path: Path, _changed_at: int) -> int:
     return zlib.crc32(path.read_bytes())
+
+
+@lru_cache(maxsize=20_000)
+def _needs_other_code(fasta: Path, genes: Path, _changed_at: int) -> bool:
+    text = genes.read_bytes()
+    if len(text) > _BYTES_OF_A_WHOLE_GENE * text.count(b">"):
+        return False
+    from metatrawl.genomes.annotation import needs_other_code
+
+    return needs_other_code(fasta, genes)
 
 
 def _record(record: Origin | Organism | _Checksums) -> bytes:

@@ -8,6 +8,7 @@ from pathlib import Path, PurePath
 
 from metatrawl.errors import InputError
 from metatrawl.genomes.cache import GenomeCache
+from metatrawl.genomes.gene_files import annotated_genomes, name_of_genome, without_side_files
 from metatrawl.genomes.names import ACCESSION, fasta_stem, genome_name
 from metatrawl.log import left_out
 
@@ -38,8 +39,9 @@ def find_files(paths: Sequence[Path], cache: GenomeCache) -> tuple[dict[str, Pat
     for path in (path.absolute() for path in paths):
         files = list(_walk(path, {cache.folder.resolve()} - {path.resolve()})) if path.is_dir() else [path]
         fastas = [file for file in files if is_fasta_name(file) or file == path]
+        fastas += annotated_genomes(files, fastas) if path.is_dir() else []
         if not fastas:
-            raise InputError(f"{path} holds no FASTA files, with endings such as .fna, .fa or .fasta.gz")
+            raise InputError(f"{path} holds no FASTA files, with endings such as .fna or .fa.gz, nor GFF3 or GenBank")
         for file in fastas:
             if reason := _why_no_genome(file):
                 left_out(reason, file=file)
@@ -48,7 +50,7 @@ def find_files(paths: Sequence[Path], cache: GenomeCache) -> tuple[dict[str, Pat
         others += [file for file in files if file not in subfolders]
     if not subfolders:
         raise InputError(f"{paths[0]} holds no genome")
-    return _name(subfolders, cache), others
+    return _name({file: subfolders[file] for file in without_side_files(list(subfolders))}, cache), others
 
 
 def require_genome(file: Path) -> None:
@@ -134,10 +136,10 @@ def _name(subfolders: Mapping[Path, tuple[str, ...]], cache: GenomeCache) -> dic
     for genome in cache.genomes():
         if origin := cache.intact_origin(genome):
             earlier[os.path.normpath(origin.source)].append(genome)
-    counts = Counter(map(genome_name, subfolders))
+    counts = Counter(map(name_of_genome, subfolders))
 
     def name_of(file: Path, folders: tuple[str, ...]) -> str:
-        name = genome_name(file)
+        name = name_of_genome(file)
         if known := earlier.get(os.path.normpath(file)):
             return name if name in known else known[0]
         if ACCESSION.fullmatch(name):

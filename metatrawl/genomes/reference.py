@@ -7,9 +7,9 @@ matrices do. Position `pos` (from 1) of scaffold `i` is cell `starts[i] + pos - 
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 BASES = "ACGT"
 UNKNOWN = 4
 """The code of anything but A, C, G and T (0 to 3): N, IUPAC codes, and the cell between scaffolds."""
+CDS, PSEUDOGENE = "CDS", "pseudogene"
 
 _CODES = bytes(BASES.index(letter) if (letter := chr(byte).upper()[0]) in BASES else UNKNOWN for byte in range(256))
 _LETTERS = (BASES + "N").encode().ljust(256, b"N")
@@ -83,14 +84,51 @@ class Reference:
         return scaffold, cells - self.starts[scaffold] + 1
 
 
+class Gene(NamedTuple):
+    """One gene. Positions count from 1 and include both ends."""
+
+    name: str
+    scaffold: str
+    first: int
+    last: int
+    strand: int = 0
+    """1 or -1, or 0 if it is not known."""
+    kind: str = CDS
+    """CDS, pseudogene, tRNA, rRNA, tmRNA or ncRNA."""
+    phase: int = 0
+    """How many bases come before the first whole codon."""
+    partial_start: bool = False
+    """Whether the gene's 5' end is missing. `partial_end` says the same of its 3' end."""
+    partial_end: bool = False
+    code: int | None = None
+    """NCBI's number of the genetic code."""
+    symbol: str | None = None
+    product: str | None = None
+    parts: tuple[tuple[int, int], ...] = ()
+    """Only for a joined gene: each piece's first and last position, in the order of the forward strand."""
+
+    @property
+    def pieces(self) -> tuple[tuple[int, int], ...]:
+        return self.parts or ((self.first, self.last),)
+
+    def cells(self, reference: Reference) -> NDArray[np.int64]:
+        """The cells of the axis that the gene reads, from its 5' end. On strand -1 their bases are complemented."""
+        positions = np.concatenate([np.arange(first - 1, last) for first, last in self.pieces])
+        return reference.starts[reference.scaffold_index[self.scaffold]] + positions[:: self.strand or 1]
+
+
 @dataclass(frozen=True, eq=False)
 class Genes:
-    """Gene ranges in axis order. Positions count from 1 and include both ends. Genes may overlap."""
+    """Gene ranges in axis order. Positions count from 1 and include both ends. Genes may overlap.
+
+    `details` has all that the genes' file said of each. No count or statistic depends on it, so it is not in the id.
+    """
 
     names: tuple[str, ...]
     scaffolds: tuple[str, ...]
     first: NDArray[np.int64]
     last: NDArray[np.int64]
+    details: tuple[Gene, ...] = ()
 
     @classmethod
     def from_ranges(cls, ranges: Iterable[tuple[str, str, int, int]]) -> Self:
@@ -99,12 +137,18 @@ class Genes:
         names, scaffolds, first, last = zip(*rows, strict=True) if rows else ((), (), (), ())
         return cls(names, scaffolds, np.array(first, np.int64), np.array(last, np.int64))
 
+    @classmethod
+    def from_genes(cls, genes: Iterable[Gene]) -> Self:
+        """From genes in any order, keeping their details."""
+        details = tuple(sorted(genes, key=lambda gene: (gene.scaffold, gene.first, gene.last, gene.name)))
+        return replace(cls.from_ranges(gene[:4] for gene in details), details=details)
+
     def __len__(self) -> int:
         return len(self.names)
 
     @cached_property
     def id(self) -> str:
-        """A hash of the content."""
+        """A hash of the names and places."""
         return _digest([self.names, self.scaffolds], self.first, self.last)
 
     def cells(self, reference: Reference) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

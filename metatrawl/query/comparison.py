@@ -10,7 +10,6 @@ from pathlib import Path
 import polars as pl
 from numpy.typing import NDArray
 
-from metatrawl.blast.annotations import Annotations
 from metatrawl.changes.notice import find_changes
 from metatrawl.compare.database import State, read_state, reading
 from metatrawl.compare.schema import gene_results_query, named_pairs_query, results_query
@@ -24,7 +23,7 @@ from metatrawl.matrix.settings import Recipe
 from metatrawl.project.catalog import Project
 from metatrawl.project.names import read_taxa
 from metatrawl.query.base import Query, Scan
-from metatrawl.query.functions import hits_of, schema_with_functions
+from metatrawl.query.functions import hits_and_products, schema_with_functions
 from metatrawl.taxonomy.naming import Taxon
 
 _ROWS_PER_BATCH = 1_000_000
@@ -107,7 +106,7 @@ class _File:
             return connection.sql(sql).pl()
 
     def hits(self) -> pl.DataFrame:
-        return hits_of(Annotations.read(Project.open(self.project)), self.genome, self.state.description.genes_id)
+        return hits_and_products(Project.open(self.project), self.genome, self.state.description.genes_id)
 
     def pair_choices(self, names: Sequence[str]) -> Iterator[str]:
         """Yield conditions on the table `pairs` that give, batch by batch, the pairs that hold all these samples."""

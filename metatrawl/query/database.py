@@ -12,6 +12,7 @@ from metatrawl.project.metadata import read_metadata
 from metatrawl.query import listings
 from metatrawl.query.base import Query
 from metatrawl.query.functions import functions_query
+from metatrawl.query.genes import genes_query
 from metatrawl.query.profiles import profile_query
 from metatrawl.query.scope import Scope
 from metatrawl.query.statistics import gene_statistics_query, statistics_query
@@ -47,6 +48,10 @@ class MetaTrawlDatabase:
     def samples(self, pattern: str | None = None, *, complete_only: bool = True) -> Query:
         """Query the complete samples; or, without `complete_only`, every run that is not deleted."""
         return listings.samples(self.project, pattern, complete_only)
+
+    def genes(self, genome: str | None = None) -> Query:
+        """Query each gene's place, strand, genetic code and product."""
+        return genes_query(Scope(self.project, genome=genome))
 
     def gene_functions(self, genome: str | None = None) -> Query:
         """Query the best hit of each gene that `genes annotate` found one for."""

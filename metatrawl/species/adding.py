@@ -13,6 +13,7 @@ from typing import NamedTuple
 from metatrawl.errors import InputError
 from metatrawl.genomes.cache import GenomeCache
 from metatrawl.genomes.finding import find_files, is_fasta_name, require_genome
+from metatrawl.genomes.gene_files import annotation_of
 from metatrawl.genomes.many import annotate_all, cached_genomes
 from metatrawl.genomes.species_table import SpeciesTable, check_species_ani, editing_species, read_species
 from metatrawl.io.fingerprints import digest, stamp, touch_stamp
@@ -64,12 +65,15 @@ def find_genomes(
     files = {name or genome: file for genome, file in files.items()}
     scores = read_quality(quality, others, files)
     known = read_species(cache).sources
-    stamps = {genome: touch_stamp(file) for genome, file in files.items()}
+    stamps = {genome: touch_stamp(file, *filter(None, [annotation_of(file)])) for genome, file in files.items()}
     stamps = {genome: now for genome, now in stamps.items() if known.get(genome) != _source_stamp(cache, genome, now)}
 
     def check(genome: str) -> None:
+        from metatrawl.genomes.annotation import given_genes
+
         check_name(genome, "genome", files[genome])
         require_genome(files[genome])
+        given_genes(files[genome])
         cache.has_already(genome, files[genome], replace=replace)
 
     list(ordered_map(check, stamps, threads or os.cpu_count() or 1))

@@ -1,6 +1,7 @@
 """The folder of immutable Parquet files, each named by a hash of its content and checked against it when read."""
 
 import hashlib
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -15,8 +16,9 @@ import zstandard
 from numpy.typing import NDArray
 
 from metatrawl.errors import DamagedFileError, require_version
-from metatrawl.genomes.reference import UNKNOWN, Genes, Genome, Reference
+from metatrawl.genomes.reference import UNKNOWN, Gene, Genes, Genome, Reference
 from metatrawl.io.files import published
+from metatrawl.io.fingerprints import touch_stamp
 from metatrawl.store import codec
 from metatrawl.store.counts import GenomeCounts
 from metatrawl.store.records import ProfileFile, StoredGenome
@@ -58,7 +60,8 @@ class Store:
     def add_genome(self, genome: Genome, extends: str | None = None) -> None:
         """Keep the sequence and genes, so that a project needs no cache to be read.
 
-        If it has every base of the stored reference that it `extends`, those take little room again.
+        If it has every base of the stored reference that it `extends`, those take little room again. The genes'
+        details are not in their id, so their file is written again if those have changed.
         """
         reference, genes = genome.reference, genome.genes
         if not (path := self.path("references", reference.id)).exists():
@@ -68,15 +71,27 @@ class Store:
                 row |= (descent := self._descent(extends))
                 bases = np.where(_laid_on(self.reference(descent["parent"]), reference) == bases, UNKNOWN, bases)
             _write(path, [row | codec.encode_sequence(bases)], "zstd")
-        if genes is not None and not (path := self.path("genes", genes.id)).exists():
+        if genes is not None and _lacks(path := self.path("genes", genes.id), details := _details_row(genes)):
             row = {"names": genes.names, "scaffolds": genes.scaffolds, "first": genes.first, "last": genes.last}
-            _write(path, [row], "zstd")
+            _write(path, [row | details], "zstd")
 
     def reference(self, reference_id: str) -> Reference:
         return _read_reference(self.path("references", reference_id))
 
     def genes(self, genes_id: str) -> Genes:
         return _read_genes(self.path("genes", genes_id))
+
+    def gene_details(self, genes_id: str) -> list[Gene]:
+        """What the genes' file said of each, in the order of `genes`. Empty if that was not kept, as by 2.0.0."""
+        with _reading(self.path("genes", genes_id)) as row:
+            if "details" not in row:
+                return []
+            _check(_details_digest(genes_id, row["details"]) == row["details_digest"])
+            ranges = zip(row["names"], row["scaffolds"], row["first"], row["last"], strict=True)
+            details = zip(ranges, json.loads(row["details"]), strict=True)
+            genes = [Gene._make((*place, *rest, tuple(map(tuple, parts)))) for place, (*rest, parts) in details]
+            _check(Genes.from_genes(genes).id == genes_id)
+            return genes
 
     def encode(self, genome: Genome, counts: GenomeCounts) -> EncodedGenome:
         """Store the genome if it is new, and compress the counts. Threads may do this at once."""
@@ -118,7 +133,8 @@ class Store:
 
     def check(self, kind: str, content_id: str) -> None:
         """Check a file of "references" or of "genes"."""
-        (self.reference if kind == "references" else self.genes)(content_id)
+        for read in [self.reference] if kind == "references" else [self.genes, self.gene_details]:
+            read(content_id)
 
     def count_genomes(self, profile_file: str) -> int:
         with _opened(self.folder / profile_file) as file:
@@ -189,6 +205,31 @@ class Store:
 def _positions_and_max_depth(counts: GenomeCounts) -> tuple[int, int]:
     positions = np.count_nonzero(counts.depth) + np.count_nonzero(counts.depth[counts.sites] == 0)
     return int(positions), int(counts.depth.max(initial=0))
+
+
+@lru_cache(maxsize=8)  # an import adds the same genes for each sample
+def _details_row(genes: Genes) -> StoredRow:
+    details = json.dumps([gene[4:] for gene in genes.details], separators=(",", ":"))
+    return {"details": details, "details_digest": _details_digest(genes.id, details)} if genes.details else {}
+
+
+def _details_digest(genes_id: str, details: str) -> str:
+    return _digest(genes_id, {"details": details.encode()})
+
+
+def _lacks(path: Path, details: StoredRow) -> bool:
+    """Whether a file of genes is missing, or has not these details. A damaged one is left for `verify`."""
+    if not path.exists():
+        return True
+    with suppress(DamagedFileError):
+        return bool(details) and _kept_details_digest(path, touch_stamp(path)) != details["details_digest"]
+    return False
+
+
+@lru_cache(maxsize=20_000)
+def _kept_details_digest(path: Path, _stamp: str) -> str | None:
+    with _reading(path) as row:
+        return row.get("details_digest")
 
 
 def _profile_id(sample_id: str, genomes: Sequence[StoredGenome]) -> str:
