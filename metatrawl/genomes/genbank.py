@@ -67,8 +67,8 @@ def _features(path: Path, scaffold: str, table: bytes) -> Iterator[Feature]:
     except ValueError as error:
         raise InputError(f"{path}: the features of {scaffold} are not in GenBank's format") from error
     wanted = [feature for feature in found if feature.kind in KINDS or feature.kind in WRAPPERS]
-    if len(wanted) < expected:  # gb-io passes over a feature whose location it cannot read
-        raise InputError(f"{path}: a feature of {scaffold} has a location that is not in GenBank's format")
+    if len(wanted) < expected or any(_is_unreadable(feature.location) for feature in wanted):
+        raise InputError(f"{path}: a gene of {scaffold} has a location that is not in GenBank's format")
     for feature in wanted:
         said = {item.key: _WRAPPED_AT_HYPHEN.sub("", item.value or "") for item in reversed(feature.qualifiers)}
         stranded = list(_ranges(feature.location, 1))
@@ -81,6 +81,11 @@ def _features(path: Path, scaffold: str, table: bytes) -> Iterator[Feature]:
         phase = {"2": 1, "3": 2}.get(said.get("codon_start", ""), 0)
         pieces = [(piece.start + 1, piece.end) for piece in ranges]
         yield Feature(feature.kind, pieces, strand, phase, ranges[0].before, ranges[-1].after, said)
+
+
+def _is_unreadable(location: gb_io.Location) -> bool:
+    """gb-io takes any text that it cannot read for the name of another record."""
+    return isinstance(location, gb_io.External) and location.location is None
 
 
 def _ranges(location: gb_io.Location, strand: int) -> Iterator[tuple[gb_io.Range | None, int]]:

@@ -17,6 +17,10 @@ _ENDINGS = tuple(f".{kind}{packed}" for kind, packed in product(_KINDS, ("", ".g
 _DATASETS_STEM = "genomic"
 
 
+def is_annotation_name(file: PurePath) -> bool:
+    return file.name.endswith(_ENDINGS)
+
+
 def annotation_of(genome: Path) -> Path | None:
     """Return a GFF3 or GenBank file itself, and for a FASTA file the one of the same stem beside it, if any."""
     if _ending(genome):
@@ -68,7 +72,7 @@ def _annotation_stems(fasta: Path) -> list[Path]:
 
 
 def _ending(file: PurePath) -> str:
-    return next(filter(file.name.endswith, _ENDINGS)) if file.name.endswith(_ENDINGS) else ""
+    return next(filter(file.name.endswith, _ENDINGS)) if is_annotation_name(file) else ""
 
 
 def _stem(annotation: PurePath) -> str:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from metatrawl.errors import InputError
 from metatrawl.genomes.cache import GenomeCache
 from metatrawl.genomes.finding import find_files, is_fasta_name, require_genome
-from metatrawl.genomes.gene_files import annotation_of
+from metatrawl.genomes.gene_files import annotation_of, is_annotation_name
 from metatrawl.genomes.many import annotate_all, cached_genomes
 from metatrawl.genomes.species_table import SpeciesTable, check_species_ani, editing_species, read_species
 from metatrawl.io.fingerprints import digest, stamp, touch_stamp
@@ -78,7 +78,7 @@ def find_genomes(
 
     list(ordered_map(check, stamps, threads or os.cpu_count() or 1))
     if stamps:
-        _name_unused([file for file in others if not is_fasta_name(file)])
+        _name_unused([file for file in others if not (is_fasta_name(file) or is_annotation_name(file))])
     return FoundGenomes(files, others, scores, stamps, replace)
 
 
