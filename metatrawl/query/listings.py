@@ -13,13 +13,15 @@ from metatrawl.query.scope import read_frame
 
 
 def genomes(project: Project, pattern: str | None) -> Query:
-    read = partial(read_frame, project, list_genomes, pattern=_checked(pattern))
-    return Query(lambda: read({}).schema, lambda scan: [read(read_taxa(project))])
+    read = partial(list_genomes, pattern=_checked(pattern))
+    return Query(
+        lambda: read_frame(project, read, {}).schema, lambda scan: [read_frame(project, read, read_taxa(project))]
+    )
 
 
 def samples(project: Project, pattern: str | None, complete_only: bool) -> Query:
-    read = partial(read_frame, project, list_samples, pattern=_checked(pattern), complete_only=complete_only)
-    return Query(lambda: read(limit=0).schema, lambda scan: [read()])
+    read = partial(list_samples, pattern=_checked(pattern), complete_only=complete_only)
+    return Query(lambda: read_frame(project, read, limit=0).schema, lambda scan: [read_frame(project, read)])
 
 
 def _checked(pattern: str | None) -> str:

@@ -90,7 +90,7 @@ class _Matcher:
 
     def match(self, table: TaxonomyTable) -> tuple[dict[str, str], dict[str, str]]:
         """The lineages of the genomes that the table lists and, of a catalogue, those of all its accessions."""
-        matched, public = {}, {}
+        matched, public = dict[str, str](), dict[str, str]()
         for name, lineage in table.lineages.items():
             if not table.is_summary and (key := public_id(name)):
                 public[key] = lineage
