@@ -26,7 +26,7 @@ deployments:
   - <<: *common
     name: sync-all
     entrypoint: metatrawl.flows.chain:sync_all
-    description: Profile the pending samples, update the matrices, compare the new pairs, call strains and write the report.
+    description: Take in new inputs, profile the pending samples, compare the new pairs, call strains and write the report.
     schedules: [{ slug: hourly, interval: 3600, active: true }]
 
   - <<: *common

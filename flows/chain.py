@@ -1,28 +1,27 @@
-"""sync-all: from pending samples to the report."""
+"""sync-all: from the inputs of a study to the report."""
 
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from metatrawl.compare.folder import matrices_of
-from metatrawl.errors import MetaTrawlError
 from metatrawl.flows.compare import compare_matrices
-from metatrawl.flows.forms import PathsForm, StrainsForm
+from metatrawl.flows.forms import InputsForm, PathsForm, StrainsForm
 from metatrawl.flows.html_report import html_report
 from metatrawl.flows.matrix import build_matrices
 from metatrawl.flows.plan import Paths
 from metatrawl.flows.served import flow
 from metatrawl.flows.strains import call_strains
 from metatrawl.flows.sync import sync_profile
-from metatrawl.project.catalog import Project
-from metatrawl.project.folders import COMPARISONS, MATRICES, REPORT, STRAINS, Memory
-from metatrawl.project.runs import count_by_state
+from metatrawl.intake.inputs import StudyInputs
+from metatrawl.intake.plan import plan_intake
+from metatrawl.project.folders import REPORT, STRAINS, Memory
+from metatrawl.settings.counting import ProfileSettings
 from metatrawl.strains.remembering import Choice
 from metatrawl.strains.settings import StrainSettings
-from metatrawl.sync.matrices import GenomesFailedError
-from metatrawl.sync.outcome import SamplesFailedError
+from metatrawl.sync.chain import Failures, has_results, matrices_and_compares, note_results
+from metatrawl.sync.plan import profiling_config
 
-_REMEMBERED_PATHS, _REMEMBERED_STRAINS = Paths(), StrainSettings()
+_REMEMBERED_PATHS, _REMEMBERED_STRAINS, _FOLLOWED_INPUTS = Paths(), StrainSettings(), StudyInputs()
 
 
 @flow(name="sync-all")
@@ -37,13 +36,14 @@ def sync_all(
     workflow_config: Path | None = None,
     threads: int | None = None,
     skip_dependency_check: bool = False,
+    inputs: InputsForm = _FOLLOWED_INPUTS,
 ) -> None:
-    """Profile, build matrices, compare, call strains and write the report.
+    """Take in what is new among the inputs, profile, build matrices, compare, call strains and write the report.
 
     A failed sample or genome stops no later step, but fails the run at its end.
 
     Args:
-        db: The project database.
+        db: The project database. If samples are given, it is created where there is none.
         paths: Folders and references. Those left empty are as the project remembers them.
         matrix_dir: The folder of matrices. By default the project's, at first matrices, beside the database.
         compare_dir: The folder of comparisons. By default the project's, at first compares, beside the database.
@@ -53,30 +53,28 @@ def sync_all(
         workflow_config: A TOML or JSON file of settings.
         threads: Threads for the whole run. By default, all cores.
         skip_dependency_check: Do not look for optional programs, such as bowtie2, before starting.
+        inputs: Reads, accessions, genomes and tables, besides those that the project follows already.
     """
-    project, failures = Project.open(db), list[MetaTrawlError]()
+    intake = plan_intake(db, inputs, vars(paths), profiling_config(ProfileSettings(), workflow_config, threads))
+    intake.carry_out()
+    project, failures = intake.project, Failures()
 
-    def run(step: Callable[..., object]) -> None:
-        try:
-            step(workflow_config=workflow_config, threads=threads)
-        except (SamplesFailedError, GenomesFailedError) as error:
-            failures.append(error)
+    def run(step: Callable[..., object], *arguments: object, **switches: bool) -> None:
+        failures.run(partial(step, db, *arguments, workflow_config=workflow_config, threads=threads, **switches))
 
-    run(partial(sync_profile, db, paths, skip_dependency_check=skip_dependency_check))
-    with project.read() as connection:
-        complete = count_by_state(connection)["complete"]
-    if complete or Memory.of(project).main(MATRICES):
-        compares = Memory.of(project).folder(COMPARISONS, compare_dir)
-        matrices = matrix_dir or matrices_of(compares)
-        if not (matrices or compares.memory.main(MATRICES)):
-            matrices = project.locate(MATRICES.usual)
-        run(partial(build_matrices, db, matrices))
-        run(partial(compare_matrices, db, matrices, compares.path))
-        for_strains, for_report = _settings_of_each(Memory.of(project), strains_dir, report_dir, compares.path, strains)
-        call_strains(db, compares.path, strains_dir, for_strains)
-        run(partial(html_report, db, compares.path, report_dir, for_report))
-    if failures:
-        raise failures[0]
+    # The project now remembers the paths, but for a fixed reference, which it does only once that has been read.
+    unread = paths if paths.reference_genome else _REMEMBERED_PATHS
+    run(sync_profile, unread, skip_dependency_check=skip_dependency_check)
+    if has_results(project):
+        matrices, compares = matrices_and_compares(project, matrix_dir, compare_dir)
+        run(build_matrices, matrices)
+        run(compare_matrices, matrices, compares)
+        for_strains, for_report = _settings_of_each(Memory.of(project), strains_dir, report_dir, compares, strains)
+        call_strains(db, compares, strains_dir, for_strains)
+        run(html_report, compares, report_dir, for_report)
+        if not (strains_dir or report_dir):
+            note_results(project)
+    failures.raise_first()
 
 
 def _settings_of_each(

@@ -9,6 +9,7 @@ from pydantic.json_schema import JsonSchemaValue
 from metatrawl.blast.settings import GeneSearch, Resources
 from metatrawl.compare.settings import CompareSettings
 from metatrawl.flows.plan import Paths
+from metatrawl.intake.inputs import StudyInputs
 from metatrawl.matrix.settings import BuildSettings
 from metatrawl.settings.counting import ProfileSettings
 from metatrawl.settings.declaration import Range, Setting, declared
@@ -57,6 +58,7 @@ def _limits(allowed: Range) -> dict[str, float]:
     return {low: allowed.low} | ({high: allowed.high} if allowed.high != math.inf else {})
 
 
+InputsForm = Annotated[StudyInputs, Offering(StudyInputs)]
 PathsForm = Annotated[Paths, Offering(Paths)]
 ProfileForm = Annotated[ProfileSettings, Offering(ProfileSettings)]
 BuildForm = Annotated[BuildSettings, Offering(BuildSettings)]

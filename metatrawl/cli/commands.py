@@ -22,6 +22,7 @@ MODULES = {
     "profiles": "profiles",
     "report": "report",
     "restore": "verify",
+    "run": "run",
     "runs": "runs",
     "samples": "samples",
     "serve": "serve",

@@ -6,7 +6,7 @@ Prefect takes a second to import and a private server some more to start, so a c
 import gc
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from metatrawl.log import Progress
 
 Result = TypeVar("Result")
+Display = Callable[[str], AbstractContextManager["Progress"]]
+"""Shows the progress of work with this title, for as long as it is entered."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ def dispatch(
     *,
     has_work: bool = True,
     work_needs_flow: bool = False,
+    shown_by: Display = progress_bar,
 ) -> Result:
     """Do a command's work under a progress bar with this title, and return its result.
 
@@ -47,10 +50,10 @@ def dispatch(
     if direct and not has_work:
         return direct(no_progress)
     if direct and not (flow and (work_needs_flow or _server_is_named())):
-        with progress_bar(title) as progress:
+        with shown_by(title) as progress:
             return direct(progress)
     assert flow, "a command needs a flow or a direct call"
-    with _ready_to_run(flow.entry_point, title) as function:
+    with _ready_to_run(flow.entry_point, shown_by(title)) as function:
         return function(**flow.arguments)
 
 
@@ -59,7 +62,7 @@ def _server_is_named() -> bool:
 
 
 @contextmanager
-def _ready_to_run(entry_point: str, title: str) -> Iterator[Callable[..., Any]]:
+def _ready_to_run(entry_point: str, display: AbstractContextManager["Progress"]) -> Iterator[Callable[..., Any]]:
     """Yield the flow, with a server to report to. A private server starts first, and loads while Prefect does."""
     from metatrawl.prefect_support import servers
     from metatrawl.sync.outcome import watched_by
@@ -84,7 +87,7 @@ def _ready_to_run(entry_point: str, title: str) -> Iterator[Callable[..., Any]]:
             with (
                 client.naming_server_failures(),
                 client.watching_server(stop_for),
-                progress_bar(title) as progress,
+                display as progress,
                 watched_by(progress),
             ):
                 yield function

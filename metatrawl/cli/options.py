@@ -17,7 +17,12 @@ Decorator = Callable[[Command], Command]
 ANY_FILE = click.Path(dir_okay=False, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
-_PATHS = {"file": ANY_FILE, "existing file": EXISTING_FILE, "folder": FOLDER}
+_PATHS = {
+    "file": ANY_FILE,
+    "existing file": EXISTING_FILE,
+    "folder": FOLDER,
+    "file or folder": click.Path(path_type=Path),
+}
 
 db = click.option("--db", type=ANY_FILE, required=True, envvar="METATRAWL_DB", help="The project database.")
 workflow_config = click.option("--workflow-config", type=EXISTING_FILE, help="Settings in a TOML or JSON file.")

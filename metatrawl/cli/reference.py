@@ -8,6 +8,7 @@ from metatrawl.compare.settings import CompareSettings
 from metatrawl.config.stages import HTCondorSettings, SlurmSettings, Stages, StageSettings
 from metatrawl.config.workflow import WorkflowConfig
 from metatrawl.flows.plan import Paths
+from metatrawl.intake.inputs import StudyInputs
 from metatrawl.matrix.settings import BuildSettings
 from metatrawl.report.settings import ViewSettings
 from metatrawl.settings.counting import NullModelSettings, ProfileSettings
@@ -29,6 +30,12 @@ This page lists every setting, with its flag, its default and the values that it
 These keys stand at the top of the config. A sample that alone needs more than a total runs alone.
 
 {_keys(WorkflowConfig)}
+
+## Inputs
+
+`metatrawl run` and `sync-all` take these, and the project [follows](runs.md#inputs-that-are-followed) them.
+
+{_settings("Field of `StudyInputs`", declared(StudyInputs).values())}
 
 ## Folders and references
 

@@ -137,6 +137,11 @@ class Project:
         return self.path.with_name(self.path.name + ".store")
 
     @property
+    def run_log(self) -> Path:
+        """Where `metatrawl run` keeps its log."""
+        return self.path.with_name(self.path.name + ".run.log")
+
+    @property
     def store(self) -> "Store":
         from metatrawl.store.store import Store  # NumPy and Arrow load only when counts are touched
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Self
 
@@ -70,6 +71,16 @@ class KnownSamples:
 
     def paths_of(self, name: str) -> list[Path]:
         return [self._project.locate(path) for group in self.files.get(name, ()) for path in group.paths]
+
+    def files_not_among(self, name: str, files: Collection[Path]) -> list[Path]:
+        """The sample's files that these include neither by path nor by content."""
+        listed = {sign for file in files for sign in (self._project.portable(file), mark_of(file))}
+        return [
+            self._project.locate(path)
+            for group in self.files.get(name, ())
+            for path, mark in zip_longest(group.paths, group.ends, fillvalue="")
+            if not (path in listed or mark in listed or mark.startswith("0:"))
+        ]
 
     def sample_of(self, file: Path) -> str | None:
         """The sample that has this file, even if the file has since been moved, renamed or linked to."""

@@ -47,6 +47,9 @@ def purge_samples(db: Path, names: Sequence[str]) -> Purged:
     _erase_derived(Memory.of(project), noted, purged)
     erase_bundles(project, setup.output_dir, noted, purged)
     erase_counts(project, traces, purged)
+    if project.run_log.exists():
+        project.run_log.unlink()
+        purged.erased.append(f"the log {project.run_log}")
     erase_rows(project, [*purged.samples, *traces.other_spellings])
     purged.erased.append(f"the registration, metadata and statistics of {', '.join(purged.samples)} in {project.path}")
     purged.left.extend(_remains(project, traces))

@@ -60,7 +60,7 @@ class Setting(NamedTuple):
     flag: str | bool = True
     """Its spelling, if that is not the name with dashes. False if the setting has no flag."""
     metavar: str | None = None
-    path: Literal["file", "existing file", "folder"] | None = None
+    path: Literal["file", "existing file", "folder", "file or folder"] | None = None
     title: str = ""
     """In the form, if the name would mislead."""
     in_form: bool = True

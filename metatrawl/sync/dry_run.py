@@ -38,9 +38,13 @@ def forecast(plan: SyncPlan) -> list[Forecast]:
     project = plan.setup.project
     with project.read() as connection:
         samples = registered_samples(project, connection, list(plan.samples))
-    with ThreadPoolExecutor(_LOOKUPS_AT_ONCE) as pool:
-        found = list(pool.map(lambda sample: _forecast(sample, plan.setup.config.archives), samples))
+    found = forecast_samples(samples, plan.setup.config.archives)
     return [replace(each, reason=each.reason or plan.reopened.get(each.sample_id)) for each in found]
+
+
+def forecast_samples(samples: list[Sample], archives: ArchiveSettings) -> list[Forecast]:
+    with ThreadPoolExecutor(_LOOKUPS_AT_ONCE) as pool:
+        return list(pool.map(lambda sample: _forecast(sample, archives), samples))
 
 
 def peak_scratch(forecasts: list[Forecast], sample_workers: int) -> int:

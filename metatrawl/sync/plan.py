@@ -191,6 +191,13 @@ def plan_sync(db: Path, given: GivenPaths, config: WorkflowConfig, reprofile: bo
 def _asked(project: Project, given: GivenPaths, config: WorkflowConfig, known: Mapping[str, Any]) -> dict[str, Any]:
     """The given paths and settings, in the form in which the project remembers them."""
     config.stages.require_clients(SAMPLE_STAGES)
+    paths = paths_to_remember(project, given)
+    method = overridden(ProfileMethod(), known.get("profile_method", {})).updated(config.profile)
+    return {"profile_method": asdict(method)} | config_to_remember(project, config, known) | paths
+
+
+def paths_to_remember(project: Project, given: GivenPaths) -> dict[str, Any]:
+    """The given paths, checked. Where genomes come from is one choice, so any of those clears the others."""
     paths = {name: _portable(project, name, path) for name, path in given.items() if path}
     sources = paths.keys() & SOURCE_KEYS
     if sources & set(REFERENCE_KEYS):
@@ -199,9 +206,7 @@ def _asked(project: Project, given: GivenPaths, config: WorkflowConfig, known: M
         if unused := sorted(sources - set(REFERENCE_KEYS)):
             cause = "a fixed reference is given, so it is not used"
             event(logging.WARNING, step="sync", status="warning", option=_flag(unused[0]), cause=cause)
-    method = overridden(ProfileMethod(), known.get("profile_method", {})).updated(config.profile)
-    settings = {"profile_method": asdict(method)} | config_to_remember(project, config, known)
-    return dict.fromkeys(SOURCE_KEYS if sources else ()) | settings | paths
+    return dict.fromkeys(SOURCE_KEYS if sources else ()) | paths
 
 
 def _portable(project: Project, name: str, given: Path | Sequence[Path]) -> str | list[str]:

@@ -20,7 +20,8 @@ SYLPH_DB = "gtdb-r220-c200-dbv1.syldb"
 RUNS = {"SRR000001": 5, "SRR000002": 5, "SRR000003": 20, "SRR000004": 35, "SRR000005": 50}
 METADATA = [
     ("sample_id", "subject", "group", "diet"),
-    *((run, f"p{n}", f"f{n // 2}", "vegan") for n, run in enumerate(RUNS)),
+    *((name, f"p{n}", f"f{n // 2}", "vegan") for n, name in enumerate(RUNS)),
+    *((name, name, "f9", "vegan") for name in ("mother", "infant")),
 ]
 
 PROJECT = f"""\
@@ -65,6 +66,9 @@ def inputs(tmp_path_factory, archive):
             file.write(cache.genes(GENOME).read_bytes())
     (folder / "outbreak.fna").write_text(fasta(strain(SCAFFOLDS, 5).items()))
     write_reads(folder / "own", SCAFFOLDS)
+    (folder / "fastq").mkdir()
+    for name in "mother", "infant":
+        write_reads(folder / "fastq" / name, strain(SCAFFOLDS, 5))
     (folder / "reads.csv").write_text("sample_id,read_1,read_2\nown,own_1.fastq.gz,own_2.fastq.gz\n")
     (folder / "SRR_Acc_List.txt").write_text("SRR000003\nSRR000004\n")
     (folder / "SraRunTable.txt").write_text("Run,Assay Type,BioSample\nSRR000005,WGS,SAMN000005\n")

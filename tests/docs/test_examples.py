@@ -68,7 +68,7 @@ def test_the_examples_run(page, folder, follow, request):
     follow(folder, steps)
     if page.path.name in ("README.md", "tutorial.md"):
         same = open_strains(folder / "study.duckdb").pairs(only_same=True)
-        assert same.select("sample_1", "sample_2").rows() == [("SRR000001", "SRR000002")]
+        assert same.select("sample_1", "sample_2").rows() == [("infant", "mother")]
         assert (folder / "report" / "index.html").exists()
 
 
