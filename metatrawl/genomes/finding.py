@@ -48,6 +48,11 @@ def find_files(paths: Sequence[Path], cache: GenomeCache) -> tuple[dict[str, Pat
             else:
                 subfolders.setdefault(file, file.relative_to(path).parts[:-1])
         others += [file for file in files if file not in subfolders]
+    if len(paths) > 1 and len({file.name for file in subfolders}) < len(subfolders):
+        # As in `cache add */bins`, where the folders that tell the files apart lie above those that were given.
+        folders = {file: Path(os.path.normpath(file.parent)) for file in subfolders}
+        root = os.path.commonpath(list(folders.values()))
+        subfolders = {file: folder.relative_to(root).parts for file, folder in folders.items()}
     if not subfolders:
         raise InputError(f"{paths[0]} holds no genome")
     return _name({file: subfolders[file] for file in without_side_files(list(subfolders))}, cache), others

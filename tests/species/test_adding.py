@@ -82,6 +82,12 @@ def test_names_stay_as_more_is_added(cache, mags, tmp_path):
     assert list(add(cache, shutil.move(mags, tmp_path / "moved"))) == names
 
 
+def test_folders_that_are_given_one_by_one(cache, tmp_path):
+    for number, name in enumerate(("M1/bins/bin.1.fa", "M2/bins/bin.1.fa", "M2/bins/bin.2.fa")):
+        write(tmp_path / name, ancestor(number))
+    assert list(add(cache, *tmp_path.glob("*/bins"))) == ["M1_bins_bin.1", "M2_bins_bin.1", "M2_bins_bin.2"]
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_quality_beats_contiguity(cache, mags, layout):
     put(mags / layout.format("M1"), LAYOUTS[layout].format(99.5, 4.25))
