@@ -8,9 +8,11 @@ import sys
 from contextlib import suppress
 
 import pytest
+from click.testing import CliRunner
 from made_searches import fasta
 from small_study import simulated_scaffolds, strain, write_reads
 
+from metatrawl.cli import cli
 from metatrawl.report import shared_strains
 from metatrawl.strains.verdicts import PROBABLE
 
@@ -65,20 +67,26 @@ def test_a_failed_sample_stops_no_other_but_fails_the_command(first_run):
 
 
 def test_later_runs_refresh_the_tables_and_are_light_when_there_is_nothing_to_do(first_run, metatrawl):
-    folder, options = first_run[0] / "out", ("--db", "study.duckdb")
-    assert "dry-run samples=1 " in metatrawl("run", *options, "--dry-run", cwd=folder).stdout
-    metatrawl("runs", "delete", *options, "broken", "stranger", cwd=folder)
+    folder = first_run[0] / "out"
+
+    def in_process(*words):
+        done = CliRunner().invoke(cli, [*words, "--db", str(folder / "study.duckdb")], catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+        return done
+
+    assert "dry-run samples=1 " in in_process("run", "--dry-run").stdout
+    in_process("runs", "delete", "broken", "stranger")
     (folder.parent / "people.csv").write_text("sample_id,subject\nmother,m\ninfant,baby\n")
-    again = metatrawl("run", *options, cwd=folder)
+    again = in_process("run")
     assert "1 of 1 comparable pair" in again.stdout and "METATRAWL" in again.stderr and "\x1b" not in again.stdout
     assert "stranger" not in (folder / "strains" / "pairs.csv").read_text()
     assert "baby" in next((folder / "strains" / "networks").iterdir()).read_text()
 
     written = {path: path.stat().st_mtime_ns for path in (folder / "study.duckdb", *folder.glob("[sr][te]*/*.*"))}
-    idle = metatrawl("run", *options, cwd=folder, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    idle = metatrawl("run", "--db", "study.duckdb", cwd=folder, env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert "infant and mother" in idle.stdout and not re.search(r"\| +(numpy|polars|prefect)$", idle.stderr, re.M)
     assert written == {path: path.stat().st_mtime_ns for path in written}
 
     (folder / "strains" / "sharing.csv").unlink()
-    metatrawl("run", *options, cwd=folder)
+    in_process("run")
     assert (folder / "strains" / "sharing.csv").exists()
