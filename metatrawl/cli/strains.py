@@ -75,7 +75,8 @@ def call(**flags: Any) -> None:
 def sharing(**flags: Any) -> None:
     """Write each pair's sharing rate, and test whether groups share more within than between."""
     groups = _outputs(**flags).sharing()
-    _print(groups.select("column", "groups", "subjects", "within_rate", "between_rate", "p_value"))
+    bounds = [name for name in groups.columns if name.endswith(("_low", "_high"))]
+    _print(groups.select("column", "groups", "subjects", "within_rate", "between_rate", "p_value", *bounds))
     if 0 in groups["groups"]:
         click.echo("A column has no groups. Give them with: metatrawl samples add-metadata", err=True)
 

@@ -83,6 +83,13 @@ def reference_uses(connection: Connection) -> list[ReferenceUse]:
     return list(map(ReferenceUse._make, connection.execute(query).fetchall()))
 
 
+def references_of_genomes(connection: Connection) -> dict[str, list[str]]:
+    """Return the ids of the references on which live samples have each genome's counts, all sorted."""
+    pairs = f"SELECT DISTINCT genome, reference_id FROM sample_genomes WHERE {IS_LIVE}"
+    query = f"SELECT genome, list(reference_id ORDER BY reference_id) FROM ({pairs}) GROUP BY genome ORDER BY genome"
+    return dict(connection.execute(query).fetchall())
+
+
 def genes_used(connection: Connection, genome: str | None, sample_id: str | None) -> "pa.Table":
     """Return the `sample_id`, `genome` and `genes_id` of live samples. None means any genome, or any sample."""
     condition, parameters = rows_about(genome, sample_id)

@@ -43,6 +43,9 @@ def erase_from_comparisons(project: Project, folders: list[Path], purged: Purged
             purged.left.append(f"any pairs in {path}, which no sync of this project wrote")
         except MetaTrawlError as error:
             purged.left.append(f"any pairs in {path}; delete it, and the next sync makes it again. Cause: {error}")
+    for folder in {*folders, *(path.parent for path in paths)}:
+        for pooled in folder.glob(".metatrawl/*.pooled.*"):  # the strain model's, of species with several genomes
+            pooled.unlink(missing_ok=True)
     for folder in sorted({path.parent for path in written}):
         purged.erased.append(f"the pairs in the comparisons of {folder}")
 

@@ -44,6 +44,8 @@ def write_contents(files: DataFiles, strains: Strains, settings: Shown, threads:
     written = _write_genomes(GenomeWriter(files, strains.people, columns, settings.view, threads), strains, samples)
     genomes, compared = _genome_table(project, samples, written), _compared(written)
     table = samples.table(compared)
+    if strains.copies:
+        table = table.with_columns(shared=pl.when(pl.col("shared").is_not_null()).then(sharing.shared_by_sample))
     samples.write_genomes(files, compared, genomes)
     fewest, most = count_interval(max((genome.most_differences for genome in written.values()), default=0))
     files.write("intervals", {"fewest": packed(fewest.astype(np.float32)), "most": packed(most.astype(np.float32))})
@@ -128,6 +130,7 @@ def _sharing_tables(sharing: Sharing) -> dict[str, Any]:
     return {
         "groups": _columns(sharing.groups),
         "closest": _columns(sharing.closest),
+        "same_species": _columns(sharing.same_species),
         "sharing_pairs": sharing.sharing_pairs,
         "checks": _columns(sharing.checks.with_columns(title=pl.col("check").replace(CHECK_TITLES))),
         "thresholds": _columns(calibration.thresholds) if calibration else {},

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import polars as pl
 
 from metatrawl.report.sharing import Sharing
+from metatrawl.strains.study import REGROUP
 from metatrawl.strains.verdicts import VERDICTS
 
 CHECK_TITLES = {
@@ -34,12 +35,15 @@ def counted(count: int, one: str, many: str = "") -> str:
 
 
 def findings(samples: pl.DataFrame, genomes: pl.DataFrame, sharing: Sharing) -> list[Finding]:
-    return [*_overall(genomes, sharing), *_groups(sharing), *_checks(sharing.checks), *_limits(samples, genomes)]
+    results = *_overall(genomes, sharing), *_groups(sharing)
+    return [*results, *_copies(sharing), *_checks(sharing.checks), *_limits(samples, genomes)]
 
 
 def _overall(genomes: pl.DataFrame, sharing: Sharing) -> Iterator[Finding]:
-    if not sharing.comparable_pairs:
-        if genomes["insufficient"].sum():
+    if sharing.unresolved_pairs and not sharing.sharing_pairs:
+        yield Finding("result", "No shared strain was found, but some samples could not be compared.", "sharing")
+    elif not sharing.comparable_pairs:
+        if genomes["insufficient"].sum() or len(sharing.same_species):
             yield Finding("result", "No two samples cover enough of a genome to tell whether they share a strain.")
         else:
             advice = "That takes two samples with one genome, and then matrix sync-build and matrix sync-compare."
@@ -51,6 +55,10 @@ def _overall(genomes: pl.DataFrame, sharing: Sharing) -> Iterator[Finding]:
     else:
         pairs = f"{sharing.sharing_pairs:,} of {counted(sharing.comparable_pairs, 'comparable pair')} of samples"
         where = f"{(genomes['same'] + genomes['probable'] > 0).sum():,} of {counted(genomes['size'].count(), 'genome')}"
+        if len(sharing.same_species):
+            where = f"{sharing.species_shared:,} of {sharing.species:,} species"
+        if sharing.unresolved_pairs:  # the comparable pairs are then no fair sample of all
+            pairs = f"at least {counted(sharing.sharing_pairs, 'pair')} of samples"
         yield Finding("result", f"Strains are shared by {pairs}, in {where}.", "sharing")
         yield from _most_shared(genomes)
 
@@ -73,20 +81,39 @@ def _groups(sharing: Sharing) -> Iterator[Finding]:
     """
     tests = sharing.groups
     for test in tests.filter(pl.col("asked") | (pl.col("p_value") * len(tests) < _SIGNIFICANT)).iter_rows(named=True):
-        within, between = (_percent(test[f"{side}_rate"]) for side in ("within", "between"))
+        within, between = (_rate(test, f"{side}_rate") for side in ("within", "between"))
         rates = f"share a strain in {within} of comparable species, against {between} for other pairs"
-        who = "Different subjects" if sharing.calibration and test["p_value"] else "Samples"
+        who = "Different subjects" if sharing.calibration and test["permutations"] else "Samples"
         yield Finding("result", f"{who} of the same {test['column']} {rates}{_chance(test)}.", "sharing")
+
+
+def _rate(test: dict[str, Any], name: str) -> str:
+    if test[name] is None:
+        return f"{_percent(test[f'{name}_low'])} to {_percent(test[f'{name}_high'])}"
+    return _percent(test[name])
 
 
 def _chance(test: dict[str, Any]) -> str:
     if (p := test["p_value"]) is None:
-        return ""
+        if (high := test.get("p_value_high")) is None:
+            return ""
+        return f" (p is at most {high:.2g})" if high < _SIGNIFICANT else ". Whether that is chance cannot be told"
     return f" (p = {p:.2g})" if p < _SIGNIFICANT else f". That is no more than chance would give (p = {p:.2g})"
 
 
 def _percent(share: float) -> str:
     return f"{100 * share:.2g}%" if share < 0.1 else f"{share:.0%}"
+
+
+def _copies(sharing: Sharing) -> Iterator[Finding]:
+    if not len(copies := sharing.same_species):
+        return
+    example = " and ".join(copies["genome"].head(2))
+    text = f"{len(copies):,} genomes, such as {example}, are copies of {copies['species'].n_unique():,} species."
+    text += " Sharing is counted by species, but each genome's page has only the samples that mapped to it."
+    if unresolved := sharing.unresolved_pairs:
+        text += f" In {counted(unresolved, 'pair')} of samples the copies could not be compared, so rates are ranges."
+    yield Finding("warning", f"{text} {REGROUP}.", "sharing")
 
 
 def _checks(checks: pl.DataFrame) -> Iterator[Finding]:

@@ -58,6 +58,11 @@ def methods(
     sentences += map(_profiling, made_with.iter_rows(named=True))
     if genomes["size"].count():
         sentences += [*_selection(filters), *_calling(genomes, settings), *_tests(genomes, sharing.groups)]
+    if len(sharing.same_species):
+        sentences.append(
+            "Reference genomes within 95% ANI counted as one species. For sharing rates, each sample's base counts on "
+            "them were pooled on the fullest one where possible. Rates with unresolved species are given as bounds."
+        )
     return " ".join(sentences)
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import polars as pl
 
 from metatrawl.report.samples import own_name, shown_columns
@@ -28,16 +29,38 @@ class Sharing:
     checks: pl.DataFrame
     calibration: Calibration | None
     """None unless some subject has several samples."""
+    same_species: pl.DataFrame
+    """The genomes that are copies of one species. The next three count such a species once."""
+    species: int
+    species_shared: int
+    shared_by_sample: pl.Series
+    """For each sample, the species in which it shares a strain."""
+    unresolved_pairs: int
 
     @classmethod
     def of(cls, strains: Strains, by: tuple[str, ...]) -> Self:
-        kept, sharing, comparable = [], 0, 0
-        for frame in strains.tally.frames():
+        tally, kept, sharing, comparable = strains.tally, [], 0, 0
+        for frame in tally.frames():
             shared = frame.filter(pl.col("strains_shared") > 0)
-            sharing, comparable = sharing + len(shared), comparable + len(frame)
+            sharing, comparable = sharing + len(shared), comparable + int((frame["species_comparable"] > 0).sum())
             kept.append(_closest(shared))
         calibration = strains.calibrate() if strains.people.subject_names.drop_nulls().is_duplicated().any() else None
-        return cls(_groups(strains, by), _closest(pl.concat(kept)), sharing, comparable, strains.checks(), calibration)
+        by_sample = np.zeros(len(tally.samples), np.int64)
+        for links in tally.links:
+            by_sample[links.rows] += links.bits.any(axis=1)
+        return cls(
+            _groups(strains, by),
+            _closest(pl.concat(kept)),
+            sharing,
+            comparable,
+            strains.checks(),
+            calibration,
+            same_species=strains.same_species(),
+            species=len(tally.links),
+            species_shared=sum(bool(links.bits.any()) for links in tally.links),
+            shared_by_sample=pl.Series(by_sample),
+            unresolved_pairs=int(np.count_nonzero(tally.unresolved)) // 2 if tally.has_unresolved else 0,
+        )
 
 
 def _closest(pairs: pl.DataFrame) -> pl.DataFrame:
@@ -68,7 +91,8 @@ def _groups(strains: Strains, by: tuple[str, ...]) -> pl.DataFrame:
     tests = GROUPS.to_frame()
     if columns:
         tests = strains.sharing_by(*columns, permutations=_FEWER_PERMUTATIONS if large else PERMUTATIONS)
-    return tests.drop_nulls(["within_rate", "between_rate"]).with_columns(asked=pl.col("column").is_in(asked))
+    rate = "rate_low" if "within_rate_low" in tests else "rate"  # a withheld rate still has its bounds
+    return tests.drop_nulls([f"within_{rate}", f"between_{rate}"]).with_columns(asked=pl.col("column").is_in(asked))
 
 
 def _grouping(values: pl.Series) -> tuple[int | None, ...]:

@@ -1,6 +1,7 @@
 """The part of a folder of comparisons that holds for the project as it is now, and its counts as arrays."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -15,11 +16,11 @@ from metatrawl.errors import InputError
 from metatrawl.io.fingerprints import stamp
 from metatrawl.matrix.registry import read_records
 from metatrawl.matrix.rows import MatrixRow
-from metatrawl.matrix.selection import Roster
+from metatrawl.matrix.selection import Candidate, Roster
 from metatrawl.matrix.settings import Recipe
 from metatrawl.process.parallel import ordered_map
 from metatrawl.project.catalog import Project
-from metatrawl.project.profiles import profiled_samples
+from metatrawl.project.profiles import GenomeProfile, profiled_samples
 from metatrawl.project.runs import PENDING, STOPPED
 from metatrawl.project.statistics import genome_lengths, stated_alleles
 from metatrawl.strains.mixtures import Alleles
@@ -116,6 +117,28 @@ def _count_alleles(row: MatrixRow) -> tuple[int, ...]:
     return int(np.bitwise_count(row.covered).sum()), several, several
 
 
+@dataclass(frozen=True)
+class Holding:
+    """What one sample has of the genomes of one species. `profiles` and `depths` are by genome."""
+
+    profiles: Mapping[str, GenomeProfile]
+    depths: Mapping[str, float]
+    breadth: float
+
+
+def _as_one(candidates: Sequence[Candidate]) -> Candidate:
+    """The sample with the measures that it would have if its reads on these genomes lay on one."""
+    measured = [candidate.measures for candidate in candidates if candidate.measures]
+    if len(measured) < 2:
+        return next((candidate for candidate in candidates if candidate.measures), candidates[0])
+    coverage, breadth, _, abundance = (
+        None if all(value is None for value in values) else sum(filter(None, values))
+        for values in zip(*measured, strict=True)
+    )
+    # Split reads lie unevenly on every copy, so their BER says nothing.
+    return replace(candidates[0], measures=(coverage, breadth and min(breadth, 1), None, abundance))
+
+
 class UsableComparisons:
     """The usable comparisons by genome, and what is left out of them."""
 
@@ -136,6 +159,36 @@ class UsableComparisons:
             if not path.name.startswith(".") and path.resolve() != project.path:
                 self._add(path)
         self.left_out += [(genome, None, f"it has no comparison; {_SYNC}") for genome in self._never_compared()]
+
+    def holdings(self, genomes: Sequence[str]) -> dict[str, Holding]:
+        """The samples, sorted, that hold the species of these genomes, at least one of which is in `by_genome`.
+
+        Those are the compared samples, and any that would pass the matrix's filters if the genomes were one. A strain
+        that is like no copy has its reads split, and to drop its samples would favour those that share.
+        """
+        sources = [self.by_genome[genome] for genome in genomes if genome in self.by_genome]
+        record = self._matrices.get(self._project.portable(sources[0].path.parent / sources[0].about.matrix))
+        recipe = Recipe(**record.settings) if record else Recipe()
+        found, depths = defaultdict[str, list[Candidate]](list), defaultdict[str, dict[str, float]](dict)
+        for source in sources:
+            for member in source.members:
+                depths[member.sample_name][source.about.genome] = 1.0  # unless the project knows better, below
+        compared = set(depths)
+        self._roster.expect(genomes)
+        for genome in genomes:
+            for candidate in self._roster.candidates(genome):
+                found[candidate.profile.sample_id].append(candidate)
+                if candidate.measures and (coverage := candidate.measures[0]) is not None:
+                    depths[candidate.profile.sample_id][genome] = coverage
+        whole = {sample: _as_one(candidates) for sample, candidates in found.items()}
+        passing = {sample for sample, candidate in whole.items() if candidate.rejection(recipe) is None}
+        outdated = {sample for genome, sample, _ in self.left_out if genome is None or genome in genomes}
+        holdings = {}
+        for sample in sorted(compared | (passing - outdated)):
+            breadth = measures[1] if sample in whole and (measures := whole[sample].measures) else None
+            profiles = {candidate.profile.stored.genome: candidate.profile for candidate in found[sample]}
+            holdings[sample] = Holding(profiles, depths[sample], 1.0 if breadth is None else breadth)
+        return holdings
 
     def _without_current_profile(self) -> Iterator[Omission]:
         for name, state in sorted(self._roster.states.items()):

@@ -111,7 +111,7 @@ class Identities:
         comparable = self._tally.comparable
         most_species = np.maximum(comparable[others].max(axis=1), comparable[sample].max())
         alike = self._tally.shared[sample, others] - self._compositions.likeness(sample, others).with_extra_strain
-        return alike >= _ONE_PERSON * most_species
+        return alike >= _ONE_PERSON * (most_species + self._tally.unresolved[sample, others])
 
     def _two_labels(self, first: int, second: int, subject: Codes) -> Iterator[Suspicion]:
         """Explain samples of two subjects that have one person's strains, unless a subject is seen to take them on."""
@@ -145,7 +145,9 @@ class Identities:
     def _unlike(self, sample: int, others: Codes) -> Codes:
         """Those of the others that have enough species in common with the sample, but mostly other strains."""
         shared, comparable = self._tally.shared[sample, others], self._tally.comparable[sample, others]
-        return others[(comparable >= _LEAST_SPECIES) & (shared <= (1 - _CLEARLY_CLOSER) * comparable)]
+        unresolved = self._tally.unresolved[sample, others]
+        is_unlike = shared + unresolved <= (1 - _CLEARLY_CLOSER) * (comparable + unresolved)
+        return others[(comparable >= _LEAST_SPECIES) & is_unlike]
 
     def _is_earlier(self, first: int, second: int) -> bool:
         """False if a date is missing, or if one is only the month or year of the other."""
@@ -232,14 +234,14 @@ class Identities:
 
     def _sharing(self, sample: int, rate: float) -> Codes:
         """The samples that share several strains with this one, at a sharing rate of at least `rate`."""
-        shared, comparable = self._tally.shared[sample], self._tally.comparable[sample]
+        shared, comparable = self._tally.shared[sample], self._tally.comparable[sample] + self._tally.unresolved[sample]
         partners = np.flatnonzero(shared >= _LEAST_SPECIES)
         return partners[(shared[partners] >= rate * comparable[partners]) & ~self._people.set_aside[partners]]
 
     def _rate(self, sample: int, others: Codes) -> float:
-        """The sample's sharing rate with all the others together; NaN if too few species are comparable."""
+        """The sample's sharing rate with all the others together; NaN if species are too few, or unresolved."""
         comparable = self._tally.comparable[sample, others]
-        enough = comparable.max(initial=0) >= _LEAST_SPECIES
+        enough = comparable.max(initial=0) >= _LEAST_SPECIES and not self._tally.unresolved[sample, others].any()
         return self._tally.shared[sample, others].sum() / comparable.sum() if enough else np.nan
 
     def _distance(self, first: Codes | int, second: Codes) -> NDArray[np.float64]:

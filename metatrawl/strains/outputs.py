@@ -81,6 +81,7 @@ class Outputs:
             return
         self._require_room_for_pairs()
         names = [f"{table}.{self.kind}" for table in ("pairs", "clusters", "sample_strains", "genomes", "left_out")]
+        names += [f"{table}.{self.kind}" for table in ("same_species", "species_pairs") if study.copies]
         names += [name for genome in study.genome_names for name in _genome_files(genome)]
         clusters, summaries = [CLUSTERS.to_frame()], list[dict[str, object]]()
         carried = [SAMPLE_STRAINS.to_frame()]
@@ -103,12 +104,14 @@ class Outputs:
             tables = {"clusters": pl.concat(clusters), "genomes": pl.DataFrame(summaries, SUMMARY)}
             tables |= {"sample_strains": pl.concat(carried), "left_out": study.left_out}
             self._tables(results, {name: study.named(table) for name, table in tables.items()})
+            if study.copies:
+                self._species(results)
             study.keep_strain_numbers()
 
     def sharing(self) -> pl.DataFrame:
         study, results = self.study, Results(self.folder, "sharing")
         groups = study.sharing_by()
-        self._require_room(int((study.tally.comparable > 0).sum()) // 2)
+        self._require_room(int((study.tally.held() > 0).sum()) // 2)
         names = [f"{table}.{self.kind}" for table in ("sharing", "sharing_groups")]
         with self._replacing("sharing", names):
             with results.file(names[0]) as path:
@@ -184,6 +187,13 @@ class Outputs:
             with results.file(f"{name}.{self.kind}") as path:
                 write_table(path, self.kind, [table], texts)
 
+    def _species(self, results: Results) -> None:
+        study = self.study
+        self._tables(results, {"same_species": study.same_species()})
+        with results.file(f"species_pairs.{self.kind}") as path:
+            texts = [*study.copies, *study.names.values(), *study.metadata["sample_id"]]
+            write_table(path, self.kind, study.species_pair_frames(), texts)
+
     def _genome(self, results: Results, strains: GenomeStrains) -> None:
         tree, network, distances = _genome_files(strains.genome)
         with results.file(tree) as path:
@@ -195,6 +205,8 @@ class Outputs:
 
     def _require_room_for_pairs(self) -> None:
         self._require_room(sum(comb(samples, 2) for samples in self.study.sample_counts.values()))
+        if self.kind == "xlsx":
+            self._require_room(sum(map(len, self.study.species_pair_frames())))
 
     def _require_room(self, rows: int) -> None:
         if self.kind == "xlsx" and rows > _XLSX_ROWS:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from metatrawl import __version__
@@ -26,20 +27,24 @@ from metatrawl.project.strain_numbers import Sighting, read_sightings, write_sig
 from metatrawl.strains.calibration import Calibration, calibrate
 from metatrawl.strains.checks import find_problems
 from metatrawl.strains.comparisons import UsableComparison, UsableComparisons
+from metatrawl.strains.copies import Copy, find_copies
 from metatrawl.strains.genome import CLUSTERS, PAIRS, SAMPLE_STRAINS, GenomeStrains
 from metatrawl.strains.naming import with_names
 from metatrawl.strains.people import People
 from metatrawl.strains.permutation import compare_groups
 from metatrawl.strains.remembering import Values, project_settings, settings_of, updated
 from metatrawl.strains.settings import Criteria, GroupTests, StrainSettings
-from metatrawl.strains.sharing import SharingTally
+from metatrawl.strains.sharing import Links, SharingTally
+from metatrawl.strains.species import SPECIES_PAIRS, SpeciesStrains, SplitSpecies
 from metatrawl.strains.tracked import TrackedStrains
 from metatrawl.strains.tracking import track_members
-from metatrawl.strains.verdicts import SAME, difference_rate
+from metatrawl.strains.verdicts import DIFFERENT, INSUFFICIENT, SAME, difference_rate, is_shared
 from metatrawl.tracking.version import model_version
 
 _LEFT_OUT = pl.Schema(dict.fromkeys(("genome", "sample_id", "cause"), pl.String))
+_SAME_SPECIES = pl.Schema({"species": pl.String, "genome": pl.String, "aligned": pl.Float64})
 _KEPT_CELLS = 10_000_000
+REGROUP = "For the full evidence, map the reads to one genome of each species"
 
 
 def open_strains(
@@ -76,6 +81,7 @@ class Strains:
         self.tests = tests or GroupTests()
         sources = UsableComparisons(project, compare_dir)
         self._sources, self._kept, self._kept_cells = sources.by_genome, dict[str, GenomeStrains](), 0
+        self._usable, self._differing = sources, dict[str, Links]()
         self._new_sightings: dict[tuple[str, float], list[Sighting]] = {}
         self.genome_names = sorted(self._sources)
         self.left_out = pl.DataFrame(sources.left_out, _LEFT_OUT, orient="row")
@@ -122,7 +128,7 @@ class Strains:
             return self._kept[genome]
         if (source := self._sources.get(genome)) is None:
             raise InputError(f"{self.compare_dir} has no current comparison of the genome {genome}")
-        strains = replace(self._call(source), isolates=self.isolates)
+        strains = self._without_false_matches(replace(self._call(source), isolates=self.isolates))
         if self._kept_cells + strains.verdicts.size <= _KEPT_CELLS:
             self._kept[genome] = strains
             self._kept_cells += strains.verdicts.size
@@ -141,6 +147,44 @@ class Strains:
         if not set(strains.sightings) <= set(earlier):
             self._new_sightings[genome, threshold] = strains.sightings
         return strains
+
+    @cached_property
+    def copies(self) -> dict[str, list[Copy]]:
+        """The compared species that the project holds on several genomes, by the name of the fullest."""
+        found = find_copies(self.project, self.compare_dir, pl.thread_pool_size()) if self._sources else {}
+        found = {name: own for name, own in found.items() if any(copy.genome in self._sources for copy in own)}
+        if found:
+            cause = f"some genomes are of one species, so sharing is counted by species. {REGROUP}"
+            genomes = sum(map(len, found.values()))
+            event(logging.WARNING, step="strains", status="warning", genomes=genomes, species=len(found), cause=cause)
+        return found
+
+    @cached_property
+    def species_of(self) -> dict[str, str]:
+        """For each genome that is one of several of its species, the name of that."""
+        return {copy.genome: species for species, copies in self.copies.items() for copy in copies}
+
+    def species(self, name: str) -> SpeciesStrains:
+        """The verdicts of one of `copies`, across its genomes."""
+        genomes = [copy.genome for copy in self.copies[name]]
+        sources = [self._sources[genome] for genome in genomes if genome in self._sources]
+        species = SplitSpecies(self.project, self.copies[name], self._usable.holdings(genomes))
+        return species.call(self.settings, self.compare_dir, lambda: map(self._call, sources), pl.thread_pool_size())
+
+    def _without_false_matches(self, strains: GenomeStrains) -> GenomeStrains:
+        """Withdraw the matches on one copy that the samples' reads on all copies refute."""
+        if (name := self.species_of.get(strains.genome)) is None or not is_shared(strains.verdicts).any():
+            return strains
+        rows = self.people.rows
+        if name not in self._differing:
+            pooled = self.species(name).strains
+            differ = np.packbits(pooled.verdicts == DIFFERENT, axis=1)
+            self._differing[name] = Links(name, np.array([rows[sample] for sample in pooled.samples]), differ)
+        own = np.array([rows[sample] for sample in strains.samples])
+        refuted = np.array([np.isin(own, self._differing[name].partners(sample)) for sample in own])
+        return replace(
+            strains, verdicts=np.where(refuted & is_shared(strains.verdicts), INSUFFICIENT, strains.verdicts)
+        )
 
     def keep_strain_numbers(self) -> None:
         """Have the project remember the numbers that strains were given. A read-only one does without."""
@@ -168,6 +212,21 @@ class Strains:
         """Each sample's strains, with their shares: the columns of `genome.SAMPLE_STRAINS`."""
         return self.named(SAMPLE_STRAINS.to_frame(), *(each.sample_strains() for each in self.genomes(genome)))
 
+    def same_species(self) -> pl.DataFrame:
+        """Each `genome` that is one of several of a `species`, and the share of the fullest that it has `aligned`."""
+        rows = [(copy.species, copy.genome, copy.aligned) for copies in self.copies.values() for copy in copies]
+        return self.named(pl.DataFrame(rows, _SAME_SPECIES, orient="row"))
+
+    def species_pair_frames(self) -> Iterator[pl.DataFrame]:
+        yield SPECIES_PAIRS.to_frame().with_columns(name=pl.lit(None, pl.String))
+        for species, copies in self.copies.items():
+            name = pl.lit(next((self.names[c.genome] for c in copies if c.genome in self.names), None), pl.String)
+            yield from (frame.with_columns(name=name) for frame in self.species(species).pair_frames())
+
+    def species_pairs(self) -> pl.DataFrame:
+        """Each pair's verdict in the species of `same_species`: the columns of `species.SPECIES_PAIRS`."""
+        return pl.concat(self.species_pair_frames())
+
     def sharing(self) -> pl.DataFrame:
         """For each pair of samples with a comparable species: the columns of `sharing.SHARING`."""
         return pl.concat(self.tally.frames())
@@ -184,7 +243,11 @@ class Strains:
 
     def checks(self) -> pl.DataFrame:
         """Probable duplicates, swaps and contamination: the columns of `checks.CHECKS`."""
-        return find_problems(self.tally, self.people, self._coverage, self.names)
+        coverage = self._coverage
+        if self.copies:
+            species = pl.col("genome").replace(self.species_of)
+            coverage = coverage.group_by("sample_id", species, maintain_order=True).sum()
+        return find_problems(self.tally, self.people, coverage, self.names)
 
     @cached_property
     def people(self) -> People:
@@ -198,7 +261,13 @@ class Strains:
 
     @cached_property
     def tally(self) -> SharingTally:
-        return SharingTally(self.people.samples, self.genomes(), self.isolates)
+        names = sorted({self.species_of.get(genome, genome) for genome in self.genome_names})
+        species = (self.species(name) if name in self.copies else self.genome(name) for name in names)
+        tally = SharingTally(self.people.samples, species, self.isolates)
+        if tally.has_unresolved:
+            cause = "some pairs hold a species on genomes that cannot be compared, so their rates have only bounds"
+            event(logging.WARNING, step="strains", status="warning", cause=f"{cause}. {REGROUP}")
+        return tally
 
     @cached_property
     def _coverage(self) -> pl.DataFrame:

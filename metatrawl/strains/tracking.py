@@ -24,7 +24,7 @@ from metatrawl.tracking.bounds import Threshold
 from metatrawl.tracking.evidence import Evidence, weigh
 from metatrawl.tracking.genotypes import Genotype
 from metatrawl.tracking.pairs import Pairs
-from metatrawl.tracking.saved import DAMAGE, load_tracked, save_tracked, saved_cohort
+from metatrawl.tracking.saved import DAMAGE, Weigh, load_tracked, save_tracked, saved_cohort
 from metatrawl.tracking.track import Tracked, track
 from metatrawl.tracking.version import model_version
 
@@ -49,19 +49,32 @@ def track_members(project: Project, comparison: UsableComparison, rate: float, t
     axis, references = common_axis(project, list(profiles.values()), threads)
     profiles = {place: profile for place, profile in profiles.items() if profile.stored.reference_id in references}
     threshold = Threshold(rate, comparison.about.genome_length)
-    with _model_files(comparison.path) as (evidence_file, result_file):
-        cohort = StoredCohort(project, list(profiles.values()), axis, threads)
-        key = digest(model_version(), cohort.contents, axis.id, vars(threshold))
+    cohort = StoredCohort(project, list(profiles.values()), axis)
+    tracked = track_cached(comparison.path, cohort.contents, axis, cohort.weigh, threshold, threads)
+    return TrackedMembers(Pairs(tracked, threshold), np.array(list(profiles)))
+
+
+def track_cached(
+    beside: Path, contents: Sequence[str], axis: Reference, weigh_sample: Weigh, threshold: Threshold, threads: int
+) -> Tracked:
+    """Run the model, unless the work files of `beside` hold its result. `contents` has a digest for each sample."""
+
+    def run(evidence_file: Path) -> Tracked:
+        with saved_cohort(evidence_file, contents, axis.bases, weigh_sample, threads) as cohort:
+            return track(cohort, threshold, threads)
+
+    with _model_files(beside) as (evidence_file, result_file):
+        key = digest(model_version(), contents, axis.id, vars(threshold))
         if (tracked := load_tracked(result_file, key)) is None:
             try:
-                tracked = cohort.track(evidence_file, threshold)
+                tracked = run(evidence_file)
             except DAMAGE:
                 evidence_file.unlink(missing_ok=True)
-                tracked = cohort.track(evidence_file, threshold)
+                tracked = run(evidence_file)
             save_tracked(result_file, key, tracked)
-            if len(profiles) > _MANY_SAMPLES:
+            if len(contents) > _MANY_SAMPLES:
                 return_freed_memory()
-    return TrackedMembers(Pairs(tracked, threshold), np.array(list(profiles)))
+    return tracked
 
 
 def common_axis(project: Project, profiles: Sequence[GenomeProfile], threads: int) -> tuple[Reference, set[str]]:
@@ -103,14 +116,10 @@ def _model_files(comparison: Path) -> Iterator[list[Path]]:
 class StoredCohort:
     """The stored counts of some samples, by number. `contents` has a digest of each."""
 
-    def __init__(self, project: Project, profiles: Sequence[GenomeProfile], axis: Reference, threads: int) -> None:
-        self._store, self._profiles, self._axis, self._threads = project.store, profiles, axis, threads
+    def __init__(self, project: Project, profiles: Sequence[GenomeProfile], axis: Reference) -> None:
+        self._store, self._profiles, self._axis = project.store, profiles, axis
         cells = digest(axis.scaffolds, axis.lengths.tolist())
         self.contents = [f"{profile.stored.digest} {profile.provenance.counts_kind} {cells}" for profile in profiles]
-
-    def track(self, file: Path, threshold: Threshold) -> Tracked:
-        with saved_cohort(file, self.contents, self._axis.bases, self.weigh, self._threads) as cohort:
-            return track(cohort, threshold, self._threads)
 
     def weigh(self, sample: int) -> tuple[Evidence, Genotype]:
         profile = self._profiles[sample]

@@ -76,7 +76,7 @@ def _cells_on(own: Reference, axis: Reference, cells: Cells) -> tuple[Flags, Cel
 def stored_samples(memory: Memory, profiles: Sequence[GenomeProfile], axis: Reference) -> Iterator[StoredSamples]:
     """They borrow what `strains call` has weighed. That is keyed by content, and so never out of date."""
     project, profiles = memory.project, _well_covered_first(profiles)
-    cohort = StoredCohort(project, profiles, axis, threads=1)
+    cohort = StoredCohort(project, profiles, axis)
     comparison = memory.folder(COMPARISONS).path / f"{file_name(profiles[0].stored.genome)}.duckdb"
     with borrowed_evidence(work_file(comparison, "evidence"), cohort.contents, axis.bases, cohort.weigh) as weigh:
         yield StoredSamples(project.store, profiles, axis, weigh)

@@ -9,7 +9,7 @@ const PAGES = {
   checks: checksPage,
   methods: methodsPage,
 };
-const TABLES = ["samples", "genomes", "groups", "closest", "checks", "thresholds", "distributions"];
+const TABLES = ["same_species", "samples", "genomes", "groups", "closest", "checks", "thresholds", "distributions"];
 
 let pageTurn = 0;
 

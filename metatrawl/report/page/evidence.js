@@ -30,7 +30,10 @@ async function acrossGenomes(one, other) {
   );
   const places = new Map(second.map((row) => [row.genome, row.place]));
   const left = first.filter((row) => places.has(row.genome));
-  if (!left.length) return el("p", "No genome was compared in both samples.");
+  const copies =
+    study.same_species.length > 0 &&
+    el("p.caption", "Verdicts across genomes of one species are in species_pairs.csv, from strains call.");
+  if (!left.length) return el("div", el("p", "No genome was compared in both samples."), copies);
   const [grid, more] = [el("table"), el("p", action("Show more genomes", addRows))];
   async function rowFor({ genome, place }) {
     const pair = await loadPair(genome, place, places.get(genome));
@@ -48,7 +51,7 @@ async function acrossGenomes(one, other) {
     grid.append(...(await Promise.all(batch.map(rowFor))));
   }
   await addRows();
-  return el("div", grid, more);
+  return el("div", grid, more, copies);
 }
 
 /** Content that is filled in when it has loaded, so that it holds nothing up. */

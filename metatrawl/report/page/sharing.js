@@ -7,6 +7,23 @@ const pairColumns = () => [
   numberColumn("Strains shared", "strains_shared"),
   numberColumn("Species comparable", "species_comparable"),
 ];
+/** A rate is withheld, and has only bounds, where samples hold a species on copies that could not be compared. */
+const rateText = (row, key) =>
+  row[key] === null && (row[`${key}_low`] ?? null) !== null
+    ? `${percent(row[`${key}_low`])} to ${percent(row[`${key}_high`])}`
+    : percent(row[key]);
+const leastRate = (row, key) => row[key] ?? row[`${key}_low`];
+const rateColumn = (title, key, more = () => "") => ({
+  ...numberColumn(title, key),
+  value: (row) => leastRate(row, key),
+  cell: (row) => rateText(row, key) + more(row),
+});
+const pText = (test) =>
+  test.p_value === null && test.p_value_high ? `≤ ${pValue(test.p_value_high)}` : pValue(test.p_value);
+function speciesCounts(test, side) {
+  const unresolved = test[`${side}_unresolved`] ? `, and ${whole(test[`${side}_unresolved`])} unresolved` : "";
+  return `${whole(test[`${side}_shared`])} of ${whole(test[`${side}_comparable`])}${unresolved}`;
+}
 const evidenceColumn = () => ({
   title: "",
   value: () => "",
@@ -42,15 +59,15 @@ function drawRates(plot) {
     orientation: "h",
     name: side === "within" ? "same value" : "different value",
     showlegend: true,
-    x: tests.map((test) => test[`${side}_rate`]),
+    x: tests.map((test) => leastRate(test, `${side}_rate`)),
     y: range(0, tests.length),
-    text: tests.map((test) => percent(test[`${side}_rate`])),
+    text: tests.map((test) => rateText(test, `${side}_rate`)),
     textposition: "outside",
     cliponaxis: false,
     marker: { color },
     describe: ({ y }) => [
       `${side} groups of ${tests[y].column}`,
-      `${whole(tests[y][`${side}_shared`])} of ${whole(tests[y][`${side}_comparable`])} comparable species`,
+      `${speciesCounts(tests[y], side)}${tests[y][`${side}_unresolved`] ? "" : " comparable"} species`,
     ],
   }));
   const labels = tests.map(
@@ -65,11 +82,8 @@ function drawRates(plot) {
 }
 
 function testTable() {
-  const side = (title, name) => ({
-    ...numberColumn(title, `${name}_rate`),
-    cell: (test) =>
-      `${percent(test[`${name}_rate`])} (${whole(test[`${name}_shared`])} of ${whole(test[`${name}_comparable`])})`,
-  });
+  const side = (title, name) => rateColumn(title, `${name}_rate`, (test) => ` (${speciesCounts(test, name)})`);
+  const p = { ...numberColumn("p", "p_value"), cell: pText };
   const columns = [
     textColumn("Column", "column"),
     numberColumn("Groups", "groups"),
@@ -81,7 +95,7 @@ function testTable() {
     "Permutation tests",
     caption,
     table(
-      [...columns, side("Within", "within"), side("Between", "between"), numberColumn("p", "p_value", pValue)],
+      [...columns, side("Within", "within"), side("Between", "between"), p],
       study.groups,
     ),
   );
@@ -92,11 +106,24 @@ function closestTable() {
     study.closest.length < study.sharing_pairs
       ? `The ${whole(study.closest.length)} of ${whole(study.sharing_pairs)} pairs that share most.`
       : null;
-  const columns = [...pairColumns(), numberColumn("Sharing rate", "sharing_rate", percent), evidenceColumn()];
+  const columns = [...pairColumns(), rateColumn("Sharing rate", "sharing_rate"), evidenceColumn()];
   return card(
     "Pairs that share strains",
     some,
     study.closest.length ? table(columns, study.closest) : el("p", "There are none."),
+  );
+}
+
+function copiesTable() {
+  const genomes = new Map(study.genomes.map((genome) => [genome.id, genome]));
+  const column = (title, key) => ({ ...genomeColumn((row) => genomes.get(row[key]) ?? { id: row[key] }), title });
+  return card(
+    "Genomes of one species",
+    "These count once in every rate, under the fullest of them. The command strains call writes their pairs to species_pairs.csv.",
+    table(
+      [column("Species", "species"), column("Genome", "genome"), numberColumn("Aligned", "aligned", percent)],
+      study.same_species,
+    ),
   );
 }
 
@@ -153,6 +180,7 @@ function sharingPage() {
       heading("Sharing", `How often two samples share a strain of a species that can be compared in both.${probable}`),
       rates ? el("div.columns", rates.card, testTable()) : el("p.notice", advice),
       closestTable(),
+      study.same_species.length > 0 && copiesTable(),
       calibrated && calibrated.part,
     ],
     drawings: [() => rates && drawRates(rates.plot), () => calibrated && calibrated.drawing()],
