@@ -6,67 +6,16 @@ from itertools import product
 import numpy as np
 import polars as pl
 import pytest
-from cohorts import Cohort, as_imported
+from cohorts import as_imported
+from mags import ANCESTOR, CARRIES, LENGTH, MAGS, STRANGER, Mag, project, strain
 
-from metatrawl import StrainSettings, add_metadata, open_strains, write_report
-from metatrawl.genomes.reference import UNKNOWN, Genome, Reference
+from metatrawl import StrainSettings, open_strains, write_report
+from metatrawl.genomes.reference import UNKNOWN, Reference
 from metatrawl.project.profiles import Provenance
 from metatrawl.store.counts import GenomeCounts
 from metatrawl.strains import copies
 from metatrawl.strains.lifting import align, pool
 from metatrawl.strains.outputs import open_outputs
-
-LENGTH = 60_000
-RAW = Provenance("triage")
-ANCESTOR, STRANGER = np.random.default_rng(0).integers(0, 4, (2, LENGTH), np.uint8)
-CARRIES = {"m1": "a", "i1": "a", "m2": "b", "i2": "b", "m3": "c", "i3": "d"}
-"""Two of three mothers have passed their strain on."""
-
-
-def strain(name, rate=0.005):
-    rng = np.random.default_rng(ord(name))
-    return ((ANCESTOR + (rng.random(LENGTH) < rate) * rng.integers(1, 4, LENGTH)) % 4).astype(np.uint8)
-
-
-class Mag:
-    """An assembly of a strain: shuffled contigs, every other one reversed, with a gap and a few deletions."""
-
-    def __init__(self, name, bases, seed=0, part=slice(None)):
-        rng = np.random.default_rng(seed)
-        places = np.delete(np.arange(LENGTH), rng.integers(0, LENGTH, 5))[part]
-        contigs = np.array_split(places, 12)
-        self.contigs = [(contigs[k][:: -1 if n % 2 else 1], n % 2) for n, k in enumerate(rng.permutation(12)[1:])]
-        scaffolds = {f"k{n:02}": self.laid(bases, n) for n in range(len(self.contigs))}
-        self.genome = Genome(name, Reference.from_scaffolds(scaffolds))
-
-    def laid(self, bases, contig):
-        places, is_reverse = self.contigs[contig]
-        return 3 - bases[places] if is_reverse else bases[places]
-
-    def counts(self, bases, depths):
-        """Of reads of the strain with these bases, at each place's depth."""
-        reference = self.genome.reference
-        counts = np.zeros((len(reference.bases), 4), np.uint32)
-        for contig, (places, _) in enumerate(self.contigs):
-            counts[reference.starts[contig] + np.arange(len(places)), self.laid(bases, contig)] = depths[places]
-        return counts
-
-    def mapped(self, name, depth=20):
-        return self.genome, self.counts(strain(name), np.random.default_rng(depth).poisson(depth, LENGTH))
-
-
-MAGS = {name: Mag(f"bin_{name}", strain(name), seed) for seed, name in enumerate("abcd")}
-
-
-def project(folder, samples, provenance=RAW, **filters):
-    cohort = Cohort(folder)
-    for name, genomes in samples.items():
-        cohort.add(name, *genomes, provenance=provenance)
-    (folder / "people.csv").write_text("sample_id,family\n" + "".join(f"{name},{name[1]}\n" for name in samples))
-    add_metadata(cohort.db, folder / "people.csv")
-    cohort.build(**filters)
-    cohort.compare()
-    return cohort.db
 
 
 def rates(strains):
@@ -118,10 +67,10 @@ def test_samples_on_their_own_copies_get_the_true_rate(own_mags):
     assert "67% of comparable species" in texts and "are copies of 1 species" in texts
 
 
-def test_call_writes_the_species_and_their_pairs(own_mags, tmp_path):
-    open_outputs(own_mags, None, tmp_path, StrainSettings()).calls()
-    assert sorted(pl.read_csv(tmp_path / "same_species.csv")["genome"]) == ["bin_a", "bin_b", "bin_c", "bin_d"]
-    pairs = pl.read_csv(tmp_path / "species_pairs.csv").select("sample_1", "sample_2", "verdict").rows()
+def test_call_writes_the_species_and_their_pairs(own_mags):
+    (outputs := open_outputs(own_mags, None, None, StrainSettings())).calls()
+    assert sorted(pl.read_csv(outputs.folder / "same_species.csv")["genome"]) == ["bin_a", "bin_b", "bin_c", "bin_d"]
+    pairs = pl.read_csv(outputs.folder / "species_pairs.csv").select("sample_1", "sample_2", "verdict").rows()
     assert len(pairs) == 15
     assert all((verdict == "different") == (CARRIES[one] != CARRIES[other]) for one, other, verdict in pairs)
 
