@@ -63,7 +63,10 @@ mappers = _Mappers()
 
 
 def count(spec: CountSpec, survey: ReadSurvey, threads: int, run: RunProgram) -> Counter | None:
-    """Count a sample with its engine. With no genome to count on, the reads are only surveyed and None is returned."""
+    """Count a sample with its engine. With no genome to count on, the reads are only surveyed and None is returned.
+
+    An assembly comes here as the reads that it was cut into.
+    """
     if not spec.index.reference.genomes:
         _survey_only(spec, survey, threads)
         return None
@@ -71,6 +74,7 @@ def count(spec: CountSpec, survey: ReadSurvey, threads: int, run: RunProgram) ->
         fragments = FragmentList(file)
         if isinstance(spec.source, AlignmentFile):
             return _count_alignments(spec, spec.source.path, fragments, survey, threads)
+        assert isinstance(spec.source, ReadFiles)
         filters = spec.filters
         if filters.read_inclusion == "proper-pairs":  # single reads pass the other rules as they are
             filters = _fit_to_layout(filters, has_mates(spec.source))
@@ -89,6 +93,7 @@ def _survey_only(spec: CountSpec, survey: ReadSurvey, threads: int) -> None:
         with bam.open_alignments(spec.source.path, (), spec.scratch, threads) as stream:
             bam.AlignmentReader(spec.source.path, stream, [-1] * len(stream.contigs), survey).skim()
     else:
+        assert isinstance(spec.source, ReadFiles)
         with closing(text_batches(spec.source, read_ahead=threads > 1)) as batches:
             consume(batches, survey.note, threads)
 
