@@ -17,11 +17,13 @@ from metatrawl.genomes.gene_files import annotation_of
 from metatrawl.genomes.parsing import fasta_records, read_annotation, read_gene_ranges, read_scaffolds
 from metatrawl.genomes.reference import Gene
 from metatrawl.genomes.text import kind_of
+from metatrawl.io.compressed import open_compressed
 from metatrawl.log import left_out
 
 _BED_PIECE = 500_000
-# Code 4 always lengthens some genes. Where it is right, they cover 15 to 25 points more of the genome.
+# Code 4 always lengthens some genes. In M. genitalium, where it is right, they cover 18 points more of the genome.
 _LEAST_GAIN_IN_COVERAGE = 0.05
+_PRODIGALS_TABLE = b"DEFINITION  seqnum="
 _HEADER = re.compile(rb"^>.*", re.MULTILINE)
 
 
@@ -31,6 +33,9 @@ def given_genes(genome: Path, sequence: Path | None = None) -> bytes | None:
     `sequence` is a copy of the genome to lay the genes on. An annotation that does not fit is an InputError.
     """
     file = annotation_of(genome) or (genome if genome.is_file() and kind_of(genome) != "fasta" else None)
+    if file and file != genome and _is_prodigals_table(file):
+        left_out("it is in Prodigal's own format, so genes are called", file=file)
+        return None
     if not file or not (annotation := read_annotation(file)):
         return None
     if not has_coding_genes(annotation):
@@ -64,6 +69,12 @@ def needs_other_code(fasta: Path, gene_file: Path) -> bool:
     if any(gene.code for gene in genes) or sum(map(len, scaffolds.values())) < pyrodigal.MIN_SINGLE_GENOME:
         return False
     return seem_cut_at_tga(genes, scaffolds)
+
+
+def _is_prodigals_table(path: Path) -> bool:
+    """What Prodigal writes by default is often named .gbk, but has no LOCUS lines."""
+    with open_compressed(path) as file:
+        return file.read(len(_PRODIGALS_TABLE)) == _PRODIGALS_TABLE
 
 
 def _letters(fasta: Path) -> dict[str, bytes]:

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import subprocess
 
 import pyarrow as pa
 import pytest
@@ -80,6 +81,16 @@ def test_a_genes_cells_and_its_record_read_its_codons(tmp_path):
 def test_a_name_that_runs_into_its_length_is_taken_apart(tmp_path):
     assert f"{LONG_NAME}9000 bp" in (text := genbank({"chr": LONG_NAME}))
     assert cached(add(tmp_path, {"g.gbk": text})).reference.scaffolds == (LONG_NAME, "plasmid")
+
+
+def test_prodigals_gff_gives_the_genes_that_we_call_and_its_own_format_is_passed_over(tmp_path, program):
+    folder, found = write(tmp_path / "in", {"g.fa": fasta()}), []
+    for kind in "gbk", "gff":
+        command = [program("prodigal"), "-q", "-p", "meta", "-i", "g.fa", "-f", kind, "-o", f"g.{kind}"]
+        subprocess.run(command, check=True, cwd=folder)
+        found.append((cached(cache := add(tmp_path, {})).genes.details, b";kind=CDS" in cache.genes("g").read_bytes()))
+    (called, was_read), (given, is_read) = found
+    assert called == given != () and is_read and not was_read
 
 
 def test_files_named_one_by_one_are_one_genome(tmp_path):
