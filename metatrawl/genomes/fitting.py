@@ -25,7 +25,7 @@ def fitted_genes(
     """The genes of each of the scaffolds. `path` and `genome` are the files of the two, for the errors."""
     misfit = f"{path} does not fit the sequence in {genome}"
     genes: list[list[Gene]] = [[] for _ in scaffolds]
-    coding, interrupted = 0, []
+    coding, interrupted = 0, list[Gene]()
     for index, annotated in _matched(misfit, annotation, scaffolds).items():
         name, codes = scaffolds[index]
         genes[index] = annotated.genes(name, len(codes))

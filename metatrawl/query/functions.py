@@ -52,7 +52,7 @@ def with_functions(annotations: Annotations, stats: pl.DataFrame, genes_ids: pl.
     asked = keyed.select("genome", "genes_id").unique(maintain_order=True)
     products = _products(annotations.project, asked.rows())
     with_products = set(products["genome"].unique())
-    is_usable = [_usable(annotations, *row, warn=row[0] not in with_products) for row in asked.rows()]
+    is_usable = [_usable(annotations, name, genes, warn=name not in with_products) for name, genes in asked.rows()]
     usable = asked.filter(pl.Series(is_usable, dtype=pl.Boolean))
     known = usable.join(_read_hits(annotations.project, usable["genome"].to_list()), "genome")
     rows = keyed.join(known, ["genome", "genes_id", "gene", "length"], "left", nulls_equal=True, maintain_order="left")
@@ -89,4 +89,4 @@ def _read_hits(project: Project, genomes: list[str]) -> pl.DataFrame:
 
 
 def schema_with_functions(schema: Mapping[str, pl.DataType]) -> pl.Schema:
-    return pl.Schema({**schema, **FUNCTIONS, "product": pl.String})
+    return pl.Schema({**schema, **FUNCTIONS, "product": pl.String()})
