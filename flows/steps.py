@@ -5,13 +5,13 @@ from functools import partial
 
 from metatrawl.archives.runs import ArchiveRuns
 from metatrawl.errors import InputError
+from metatrawl.genomes.assemblies import read_assembly, write_tiles
 from metatrawl.log import step
 from metatrawl.prefect_support.task_calls import run_task
 from metatrawl.profile.specs import Counted, CountSpec, IndexSpec
 from metatrawl.profile.stages import memory_needed
 from metatrawl.project.profiles import SampleProfile, commit_profiles
 from metatrawl.project.register import record_metadata
-from metatrawl.reads.assemblies import read_assembly, write_tiles
 from metatrawl.reads.sources import AlignmentFile, AssemblyFile, LocalSource, ReadFiles
 from metatrawl.screen.hits import Hit, abundance_table, hits_on, listed_hits
 from metatrawl.sync import sample_specs as specs

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from metatrawl.genomes.assemblies import read_assembly, write_tiles
 from metatrawl.genomes.reference import UNKNOWN, Genome, Reference
 from metatrawl.process.programs import RunProgram
 from metatrawl.profile import engines
 from metatrawl.profile.distant_reads import MAPPED_IDENTITY
 from metatrawl.profile.specs import CountSpec, IndexSpec
 from metatrawl.profile.target import MappingReference, StoredReference
-from metatrawl.reads.assemblies import read_assembly, write_tiles
 from metatrawl.reads.sources import AssemblyFile
 from metatrawl.reads.survey import ReadSurvey
 from metatrawl.settings.counting import DEFAULT_ENGINE, ISOLATE_DEPTH, ReadFilters

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from metatrawl.errors import InputError
+from metatrawl.genomes.assemblies import read_assembly
 from metatrawl.genomes.names import fasta_files_in, fasta_stem
 from metatrawl.io.limits import check_name
 from metatrawl.io.tables import read_table
-from metatrawl.reads.assemblies import read_assembly
 from metatrawl.reads.sources import AssemblyFile
 
 _COLUMNS = {

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from metatrawl.errors import InputError
+from metatrawl.genomes.assemblies import read_assembly
 from metatrawl.genomes.names import fasta_files_in, fasta_stem
 from metatrawl.genomes.reference import Reference, decode_bases
 from metatrawl.io.files import user_path
 from metatrawl.project.catalog import Project
 from metatrawl.project.references import best_covered_references
-from metatrawl.reads.assemblies import read_assembly
 from metatrawl.species.ani import Comparer
 from metatrawl.species.grouping import closest
 
