@@ -111,7 +111,9 @@ def add_genomes(
         regrouping.promote_better({*found.stamps, *rescored})
     representatives = sorted(set(map(table.grouping().representative, found.files)))
     if call_genes:
-        annotate_all(cache, [genome for genome in representatives if not cache.missing([genome])], threads)
+        # Of an untouched genome, no file is read to see whether it is ready.
+        due = [g for g in representatives if g in found.stamps or not all(map(Path.exists, cache.files(g)))]
+        annotate_all(cache, [genome for genome in due if not cache.missing([genome])], threads)
     return AddedGenomes(len(copied), len(found.files) - len(copied), len(representatives))
 
 
