@@ -10,7 +10,7 @@ from standin import StandIn
 
 from metatrawl import open_comparison, open_database
 from metatrawl.project.catalog import Project, remember
-from metatrawl.project.names import genome_names
+from metatrawl.project.names import read_taxa
 from metatrawl.sync.ensembl import Destination
 
 ONE, TWO, MOUSE = "GCA_000292705.1", "GCA_000292706.1", "GCA_000001635.6"
@@ -82,8 +82,7 @@ def test_a_project_keeps_its_own_screen_and_gets_names_for_refseqs_copies(ncbi, 
         remember(connection, {"sylph_db": "gtdb.syldb"})
     look_up(COLLECTION, destination=Destination(project.path))
     assert open_database(project.path).metadata()["sylph_db"] == "gtdb.syldb"
-    with project.read() as connection:
-        assert genome_names(connection)["GCF_000292705.1"] == "Bacillus thuringiensis HD-789"
+    assert read_taxa(project, ["GCF_000292705.1"])["GCF_000292705.1"].name == "Bacillus thuringiensis HD-789"
 
 
 @pytest.mark.parametrize("listed", [MOUSE, "GCF_000001635.24"])
@@ -95,8 +94,7 @@ def test_an_assembly_past_the_limit_is_named_but_never_downloaded(ncbi, look_up,
     assert f"genome={MOUSE} step=ensembl status=skipped" in caplog.text and "16,001 bases" in caplog.text
     [download] = ncbi.seen("download")
     assert "000001635" not in download.path and rows[2]["taxon_id"] == "10090"
-    with Project.open(tmp_path / "p.duckdb").read() as connection:
-        assert genome_names(connection)[MOUSE] == "Mus musculus"
+    assert read_taxa(Project.open(tmp_path / "p.duckdb"), [MOUSE])[MOUSE].name == "Mus musculus"
 
 
 def test_ncbi_is_not_asked_for_sizes_when_downloads_are_off(ncbi, look_up, tmp_path, monkeypatch):
