@@ -75,7 +75,7 @@ def pool(parts: Iterable[tuple[GenomeCounts, Alignment | None]], target: Referen
     site_counts = np.zeros((len(sites), 4), np.uint32)
     np.add.at(site_counts, row_of, np.concatenate(odd_counts))
     site_counts[np.arange(len(sites)), target.bases[sites] & 3] += depth[sites] - site_counts.sum(1, dtype=np.uint32)
-    return GenomeCounts(target, depth, sites, site_counts)
+    return GenomeCounts(target, depth, sites.astype(np.int64), site_counts)
 
 
 def _covered_cells(counts: GenomeCounts, alignment: Alignment | None) -> tuple[Integers, Integers, NDArray[np.bool_]]:
