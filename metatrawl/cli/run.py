@@ -69,6 +69,7 @@ def _sync(project: "Project", config: "WorkflowConfig", flow: FlowCall, display:
     plan = plan_sync(project.path, {}, config)
     if plan.samples:
         plan.setup.require_programs()
+        display.begin("sync")
 
     def refresh(progress: Progress) -> None:
         plan.adopt()

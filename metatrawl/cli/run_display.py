@@ -23,9 +23,7 @@ _PHASES = {
     "strains": "Calling strains",
     "report": "Writing the report",
 }
-_LINE = re.compile(
-    r'METATRAWL (?:(?:sample|genome)=(?P<subject>"[^"]*"|\S+) )?step=(?P<step>\S+) status=(?P<status>\S+)'
-)
+_LINE = re.compile(r'METATRAWL (?:(?P<key>\w+)=(?P<subject>"[^"]*"|\S+) )?step=(?P<step>\S+) status=(?P<status>\S+)')
 
 
 class RunDisplay(logging.Handler):
@@ -35,7 +33,7 @@ class RunDisplay(logging.Handler):
         super().__init__()
         self.warnings: list[str] = []
         self._bars: Bars | None = None
-        self._tasks: dict[str, TaskID] = {}
+        self._begun: set[str] = set()
         self._current: TaskID | None = None
 
     @contextmanager
@@ -54,6 +52,13 @@ class RunDisplay(logging.Handler):
             logger.removeHandler(to_file)
             to_file.close()
 
+    def begin(self, step: str) -> None:
+        """Show this step as under way, if it is a phase that has not been shown yet."""
+        if self._bars and step in _PHASES and step not in self._begun:
+            self._end_phase()
+            self._begun.add(step)
+            self._current = self._bars.add_task(_PHASES[step], total=None, count="", doing="")
+
     def progress(self, done: int, total: int) -> None:
         if self._bars and self._current is not None and total:
             self._bars.update(self._current, completed=done, total=total, count=f"{done:,}/{total:,}")
@@ -64,18 +69,20 @@ class RunDisplay(logging.Handler):
             self.warnings.append(text.removeprefix("METATRAWL "))
         if not (self._bars and (line := _LINE.match(text))):
             return
-        if line["step"] in _PHASES and line["step"] not in self._tasks:
-            self._end_phase()
-            self._current = self._bars.add_task(_PHASES[line["step"]], total=None, count="", doing="")
-            self._tasks[line["step"]] = self._current
-        if line["subject"] and line["status"] == "start" and self._current is not None:
+        self.begin(line["step"])
+        if line["key"] in ("sample", "genome") and line["status"] == "start" and self._current is not None:
             self._bars.update(self._current, doing=f"{line['subject']}: {line['step']}")
 
     @contextmanager
     def _on_terminal(self) -> Iterator[None]:
         from rich import progress
-        from rich.console import Console
+        from rich.console import Console, RenderableType
         from rich.table import Column
+
+        class PhaseBars(progress.Progress):
+            def get_renderables(self) -> Iterator[RenderableType]:
+                yield from super().get_renderables()
+                yield ""  # the cursor rests on a line of its own, for the message of an interrupt
 
         columns = (
             progress.SpinnerColumn(finished_text="✓"),
@@ -88,7 +95,7 @@ class RunDisplay(logging.Handler):
         logger.removeHandler(STDERR)
         logger.addHandler(self)
         try:
-            with progress.Progress(*columns, console=Console(stderr=True), refresh_per_second=4) as self._bars:
+            with PhaseBars(*columns, console=Console(stderr=True), refresh_per_second=4) as self._bars:
                 self._bars.console.show_cursor()  # a kill would leave it hidden
                 yield
                 self._end_phase()

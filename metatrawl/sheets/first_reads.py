@@ -13,6 +13,7 @@ _READS = 200
 _JOINED_COMMENT = re.compile(rb"([._/]?[123]?:[YN]:|[._/]?length=|#).*")
 _MATE_ENDING = re.compile(rb"[/._:-]R?[123fr]$", re.IGNORECASE)
 _ILLUMINA = re.compile(rb"@[^:]+:\d+:(?P<flowcell>[\w-]+):(?P<lane>\d):\d+:\d+:\d+")
+_FIRST_MATE = re.compile(rb"/1(\s|$)|\s1:[YN]:")
 _OF_A_RUN = re.compile(rb"@[SED]RR\d+\.")
 
 
@@ -42,6 +43,11 @@ class FirstReads:
     @property
     def are_of_a_run(self) -> bool:
         return all(map(_OF_A_RUN.match, self.headers))
+
+    @property
+    def are_first_mates(self) -> bool:
+        """Whether the names say so, as those of single-end reads do too."""
+        return all(map(_FIRST_MATE.search, self.headers))
 
     def shares_names_with(self, other: Self) -> bool:
         """As mates do, even if a filter has dropped some of each file."""

@@ -198,6 +198,8 @@ class _Pairing:
         reads, their_mates = self._first_reads(first.path), self._first_reads(second.path)
         if reads.sequences == their_mates.sequences:
             raise _AmbiguousError(f"{self.shown(first, second)} are named as mates, but begin with the same reads")
+        if second.bare and their_mates.are_first_mates:
+            raise _AmbiguousError(f"{self.shown(first, second)} both hold first reads, as two single-end samples do")
         if not reads.shares_names_with(their_mates):
             raise _AmbiguousError(
                 f"{self.shown(first, second)} are named as mates, but their reads' names differ, as of two samples"

@@ -12,13 +12,18 @@ from metatrawl.sheets.folders import read_folder
 
 
 def write(folder, files):
-    """Each word is NAME, or NAME=FRAGMENTS: files of the same FRAGMENTS have the same read names, as mates do."""
+    """Each word is NAME, or NAME=FRAGMENTS: files of the same FRAGMENTS have the same read names, as mates do.
+
+    After FRAGMENTS, +TEXT is the names' comment, and ~SEED gives files the same bases.
+    """
     for word in files.split():
         name, _, fragments = word.partition("=")
         fragments, _, bases_of = (fragments or "f").partition("~")
+        fragments, _, comment = fragments.partition("+")
         letters = random.Random(bases_of or name)
         reads = "".join(
-            f"@{fragments}.{n + 10} x\n{''.join(letters.choices('ACGT', k=30))}\n+\n{'I' * 30}\n" for n in range(8)
+            f"@{fragments}.{n + 10} {comment}\n{''.join(letters.choices('ACGT', k=30))}\n+\n{'I' * 30}\n"
+            for n in range(8)
         )
         (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(gzip.compress(reads.encode()) if name.endswith(".gz") else reads.encode())
@@ -107,6 +112,7 @@ def test_lanes_orphans_and_single_reads(tmp_path, files, samples):
         ("A_R1.fq=f~1 A_R2.fq=f~1", "begin with the same reads"),
         ("patient_1.fq patient_2.fq patient_3.fq", "three samples"),
         ("patient_1.fq=f patient_2.fq=g", "as of two samples"),
+        ("patient_1.fq=f+1:N:0 patient_2.fq=f+1:N:0", "both hold first reads"),
         ("A_R1.fq A_R2.fq A_R3.fq", "barcodes"),
         ("x/A_R1.fq x/A_R2.fq y/A_R1.fq y/A_R2.fq", "in two folders"),
         ("A_S1_L001_R1_001.fq A_S2_L002_R1_001.fq", "two sample numbers"),
