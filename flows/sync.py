@@ -16,6 +16,7 @@ from metatrawl.profile.restate import restate
 from metatrawl.project.runs import record_failure, registered_samples
 from metatrawl.settings.counting import ProfileSettings
 from metatrawl.sync.claims import claimed
+from metatrawl.sync.examine import examine
 from metatrawl.sync.outcome import SamplesFailedError, SyncReport, report_progress
 from metatrawl.sync.plan import SyncPlan, plan_sync, profiling_config, read_setup
 from metatrawl.sync.resources import SharedResources, shared_resources
@@ -47,7 +48,10 @@ def sync_profile(
         keep_profile_outputs: Also write each sample as a ZipStrain bundle into the output folder.
         skip_dependency_check: Do not look for optional programs, such as bowtie2, before starting.
     """
-    plan = plan_sync(db, vars(paths), profiling_config(profile, workflow_config, threads), reprofile)
+    make_plan = partial(plan_sync, db, vars(paths), profiling_config(profile, workflow_config, threads), reprofile)
+    if (plan := make_plan()).species.to_examine():
+        examine(plan.setup, plan.species)
+        plan = make_plan()
     setup, report = plan.setup, SyncReport()
     if plan.samples and not skip_dependency_check:
         setup.require_programs()

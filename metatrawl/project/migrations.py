@@ -50,6 +50,10 @@ _TABLES_OF_VERSION_2 = """
         sample_id VARCHAR NOT NULL, reads VARCHAR NOT NULL,
         empty_genomes STRUCT(genome VARCHAR, reference_id VARCHAR)[] NOT NULL
     );
+    CREATE {kind} TABLE sample_screens (
+        sample_id VARCHAR NOT NULL, sketch VARCHAR, complete_for VARCHAR, examined_for VARCHAR, finding VARCHAR,
+        genomes VARCHAR[]
+    );
     CREATE {kind} TABLE seen_files (
         sample_id VARCHAR NOT NULL, path VARCHAR NOT NULL, stamp VARCHAR NOT NULL, content VARCHAR NOT NULL
     );

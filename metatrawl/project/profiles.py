@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from metatrawl import __version__
 from metatrawl.project.catalog import Connection, Project
 from metatrawl.project.inputs import ProfileInputs, note_file_ends, write_profile_inputs
+from metatrawl.project.screens import replace_sketches
 from metatrawl.project.sql import (
     ISOLATES,
     LIVE_RUNS,
@@ -24,6 +25,7 @@ from metatrawl.project.sql import (
 from metatrawl.project.statistics import STATISTICS_TABLES, StatisticsTable, statistics_of_sample
 from metatrawl.settings.counting import ErrorModel
 from metatrawl.store.records import ProfileFile, StoredGenome
+from metatrawl.store.sketches import Sketches
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -61,7 +63,7 @@ class ReadTotals:
 class SampleProfile:
     """All that one sample adds to the catalog. Tables have any of the catalog's columns but `sample_id`.
 
-    `inputs` is None for an import, and for new statistics of the same counts.
+    `inputs` is None for an import, and for new statistics of the same counts. `sketch` is a path in the store.
     """
 
     sample_id: str
@@ -72,6 +74,7 @@ class SampleProfile:
     gene_stats: "pa.Table | None" = None
     sylph_abundance: "pa.Table | None" = None
     inputs: ProfileInputs | None = None
+    sketch: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +104,7 @@ def commit_profiles(project: Project, profiles: Sequence[SampleProfile], *, only
             connection.execute(f"DELETE FROM {table} WHERE sample_id IN {NAMES}", names)
         created = {name: created_at for name, created_at, _ in before}
         _insert(connection, {name: _rows(profile, created.get(name, now), now) for name, profile in latest.items()})
-        _replace_inputs(connection, latest.values())
+        sketches = _replace_inputs(connection, latest.values())
         # A run deleted while it was being profiled stays deleted.
         connection.execute(
             f"""
@@ -115,6 +118,8 @@ def commit_profiles(project: Project, profiles: Sequence[SampleProfile], *, only
             replaced -= set(fetch_values(connection, in_use, bind_names(replaced)))
     for file in replaced:
         (project.store_folder / file).unlink(missing_ok=True)
+    for name in sketches.keys() & created.keys():
+        Sketches(project.store_folder).remove(name, but=sketches[name])
 
 
 def is_live(connection: Connection, sample_id: str) -> bool:
@@ -224,8 +229,11 @@ def parse_provenance(engine: str, settings: str, counts_kind: CountsKind, error_
     return Provenance(engine, json.loads(settings), counts_kind, model)
 
 
-def _replace_inputs(connection: Connection, profiles: Iterable[SampleProfile]) -> None:
-    """Record what new counts were made from. Raw counts without `inputs` are not new, and keep their record."""
+def _replace_inputs(connection: Connection, profiles: Iterable[SampleProfile]) -> dict[str, str | None]:
+    """Record what new counts were made from, and return their sketches.
+
+    Raw counts without `inputs` are not new, and keep their record.
+    """
     new_counts = [profile for profile in profiles if profile.inputs or profile.provenance.counts_kind != "raw"]
     names = bind_names(profile.sample_id for profile in new_counts)
     connection.execute(f"DELETE FROM profile_inputs WHERE sample_id IN {NAMES}", names)
@@ -234,6 +242,8 @@ def _replace_inputs(connection: Connection, profiles: Iterable[SampleProfile]) -
             counted = {stored.genome for stored in profile.file.genomes}
             write_profile_inputs(connection, profile.sample_id, profile.inputs, counted)
             note_file_ends(connection, profile.sample_id)
+    replace_sketches(connection, sketches := {profile.sample_id: profile.sketch for profile in new_counts})
+    return sketches
 
 
 def _rows(profile: SampleProfile, created_at: float, now: float) -> dict[str, "pa.Table | None"]:

@@ -68,6 +68,13 @@ def _source(project: Project, sample_id: str, rows: list[list]) -> SampleSource:
     return ArchiveRuns((sample_id,), include_held)
 
 
+def can_be_read(source: SampleSource) -> bool:
+    """Tell whether the sample's files are there, or its runs can be asked for."""
+    if isinstance(source, ArchiveRuns):
+        return all(map(RUN.fullmatch, source.accessions))
+    return all(path.exists() for path in (source.paths if isinstance(source, ReadFiles) else [source.path]))
+
+
 def run_states(connection: Connection) -> dict[str, State]:
     """Return the state of every registered sample, deleted ones too, by name."""
     return dict(connection.execute("SELECT run_id, status FROM sra_runs ORDER BY run_id").fetchall())

@@ -1,4 +1,4 @@
-"""Erasing samples' counts."""
+"""Erasing samples' counts and sketches."""
 
 from pathlib import Path
 
@@ -7,6 +7,7 @@ from metatrawl.io.files import sweep
 from metatrawl.project.catalog import Project
 from metatrawl.project.erasing import Traces
 from metatrawl.purge.account import Purged
+from metatrawl.store.sketches import Sketches
 
 
 def erase_counts(project: Project, traces: Traces, purged: Purged) -> None:
@@ -16,6 +17,8 @@ def erase_counts(project: Project, traces: Traces, purged: Purged) -> None:
         if path in traces.counts or _is_purged(project, path, purged):
             path.unlink(missing_ok=True)
             purged.erased.append(f"the counts in {path}")
+    for name in purged.samples:
+        purged.erased.extend(f"the sketch of reads in {path}" for path in Sketches(project.store_folder).remove(name))
 
 
 def samples_of_unnamed_counts(project: Project, traces: Traces) -> set[str]:

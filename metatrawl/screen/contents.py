@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from metatrawl.errors import InputError
 from metatrawl.genomes.names import ACCESSION, genome_name
@@ -15,11 +15,23 @@ _KMER_BYTES = 8
 _LONGEST_TEXT = 1 << 20
 
 
+class Sampling(NamedTuple):
+    """A sketch has one in `c` of the k-mers of length `k`: those whose hashes are under `limit`."""
+
+    c: int
+    k: int
+
+    @property
+    def limit(self) -> int:
+        return (2**64 - 1) // self.c
+
+
 @dataclass(frozen=True)
 class SketchedGenome:
     """One genome of a sylph database. `file` is the FASTA file that was sketched, and one k-mer in `c` was kept.
 
-    The hashes of its `kmers` start at the byte `kmers_at`.
+    The hashes of its `kmers` start at the byte `kmers_at`. Its `spare_kmers` lie too close to others to be counted,
+    and serve only to share k-mers out between relatives.
     """
 
     database: Path
@@ -29,10 +41,17 @@ class SketchedGenome:
     bases: int
     kmers: int
     kmers_at: int
+    spare_kmers: int
+    spare_kmers_at: int
 
 
 def require_distinct_genomes(databases: Sequence[Path]) -> None:
     """Refuse databases in which two genomes would get one name, since they would be mapped and compared as one."""
+    genomes_by_name(databases)
+
+
+def genomes_by_name(databases: Sequence[Path]) -> dict[str, SketchedGenome]:
+    """Of a genome that is in several databases, the first's is taken."""
     by_name: dict[str, SketchedGenome] = {}
     for database in databases:
         for genome in sketched_genomes(database):
@@ -50,6 +69,7 @@ def require_distinct_genomes(databases: Sequence[Path]) -> None:
                     f"{other.file} in {other.database} and {genome.file} in {database} are different genomes that "
                     f"would both be named {name}. Rename one of the files, and make its database again."
                 )
+    return by_name
 
 
 def sketched_genomes(database: Path) -> Iterator[SketchedGenome]:
@@ -70,11 +90,11 @@ def _read_genome(database: Path, file: BinaryIO) -> SketchedGenome:
     """
     kmers_at = file.tell() + 8
     kmers = _skip_kmers(file)
-    if file.read(1) == b"\1":  # the k-mers that only profiling uses are optional
-        _skip_kmers(file)
+    has_spare_kmers, spare_kmers_at = file.read(1) == b"\1", file.tell() + 8
+    spare_kmers = _skip_kmers(file) if has_spare_kmers else 0
     name, _first_contig = _read_text(file), _read_text(file)
     c, k, bases, _spacing = struct.unpack("<4Q", file.read(32))
-    return SketchedGenome(database, name, c, k, bases, kmers, kmers_at)
+    return SketchedGenome(database, name, c, k, bases, kmers, kmers_at, spare_kmers, spare_kmers_at)
 
 
 def _read_number(file: BinaryIO) -> int:

@@ -34,7 +34,7 @@ def _merge_reads(reads: ReadFiles, first: Path, second: Path) -> int:
     """Write all reads into one pair of files, since sylph takes each file for a sample. Returns the number of pairs."""
     count = 0
     with xopen(first, "wt", compresslevel=1, threads=0) as one, xopen(second, "wt", compresslevel=1, threads=0) as two:
-        for count, (read, mate) in enumerate(read_pairs(reads.pairs, reads.singles), 1):
+        for count, (read, mate) in enumerate(read_pairs(reads), 1):
             one.write(f">{count}\n{read or 'N'}\n")
             two.write(f">{count}\n{mate or 'N'}\n")
     return count

@@ -15,21 +15,26 @@ from typing import Any, Self
 
 from metatrawl import errors
 from metatrawl.errors import InputError, ToolError
+from metatrawl.io.files import temporary_folder
 from metatrawl.reads.sources import ReadFiles
+from metatrawl.screen.contents import Sampling
 from metatrawl.screen.hits import Hit, merge_hits
+from metatrawl.screen.kept import KeptSketch
+from metatrawl.screen.sketching import sketch_reads
 
 
 class Screen:
     """A context manager whose `screen` any number of threads may call at once.
 
-    One child process loads the databases, at the first call and again if it dies. Each sample is screened in a fork
-    of it, where `threads` search the database. `env` is added to the child's environment.
+    One child process loads the databases, at the first call and again if it dies. A sample's reads are sketched in
+    the calling thread, and the sketch is profiled in a fork of the child, where `threads` search the database. `env` is
+    added to the child's environment.
     """
 
     def __init__(self, databases: Sequence[Path], threads: int = 1, env: Mapping[str, str] | None = None) -> None:
         if missing := [database for database in databases if not database.is_file()]:
             raise InputError(f"The sylph database {missing[0]} does not exist")
-        self._databases = databases
+        self._databases, self._threads = databases, threads
         self._env = {**os.environ, "RAYON_NUM_THREADS": str(threads), **(env or {})}
         self._lock = threading.Lock()
         self._worker: _Worker | None = None
@@ -44,22 +49,42 @@ class Screen:
         if self._worker:
             self._worker.stop()
 
-    def screen(self, reads: ReadFiles) -> list[Hit]:
-        """Bad reads or a bad database raise InputError, and a process that dies raises ToolError."""
+    def screen(self, reads: ReadFiles, keep: Path | None = None) -> list[Hit]:
+        """Bad reads or a bad database raise InputError, and a process that dies raises ToolError.
+
+        A `KeptSketch` is written to the file `keep`, whose folder then also takes the working files.
+        """
+        sampling = self._running_worker().sampling
+        if not reads.paths:
+            return []
+        if keep:
+            keep.parent.mkdir(parents=True, exist_ok=True)
+        with temporary_folder(keep.parent if keep else None) as folder:
+            sketch_reads(reads, sampling, sketch := folder / "reads.sylsp", self._threads, self._require_open)
+            if keep:
+                keep.write_bytes(KeptSketch.of(sketch, sampling).to_bytes())
+            worker = self._running_worker()
+            if worker.sampling != sampling:
+                raise ToolError(f"{' or '.join(map(str, self._databases))} was replaced during the screen")
+            return merge_hits(worker.screen(sketch))
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise ToolError("The screen was stopped")
+
+    def _running_worker(self) -> "_Worker":
         with self._lock:
-            if self._closed:
-                raise ToolError("The screen was stopped")
+            self._require_open()
             if self._worker is None or self._worker.process.poll() is not None:
                 self._worker = self._load()
-            worker = self._worker
-        return merge_hits(worker.screen(reads))
+            return self._worker
 
     def _load(self) -> "_Worker":
         if self._worker:
             self._worker.stop()
         self._worker = _Worker(self._databases, self._env)
         try:
-            self._worker.receive(self._worker.control)
+            self._worker.sampling = Sampling(**self._worker.receive(self._worker.control))
         except BaseException:
             self._worker.stop()
             raise
@@ -68,6 +93,8 @@ class Screen:
 
 class _Worker:
     """Our side of metatrawl.screen.worker."""
+
+    sampling: Sampling
 
     def __init__(self, databases: Sequence[Path], env: Mapping[str, str]) -> None:
         self._databases = databases
@@ -84,10 +111,8 @@ class _Worker:
                 process_group=0,
             )
 
-    def screen(self, reads: ReadFiles) -> list[tuple[str, float, float]]:
-        request = json.dumps(
-            {"pairs": reads.pairs, "singles": reads.singles}, default=lambda path: str(path.absolute())
-        )
+    def screen(self, sketch: Path) -> list[tuple[str, float, float]]:
+        request = json.dumps(str(sketch.absolute()))
         line, theirs = socket.socketpair()
         with line:
             with suppress(OSError):  # a dead worker, of which `receive` tells

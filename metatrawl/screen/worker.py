@@ -1,7 +1,7 @@
 """The process that holds a sylph database. pysylph keeps the GIL and can end its process, so it never runs in ours.
 
-It ends with the socket that it is given. Each socket sent over that one brings a sample's files as a line of JSON, and
-gets a line back from a fork, which shares the database's memory. Imports stay light.
+It ends with the socket that it is given. Each socket sent over that one brings the path of a sample's sketch as a line
+of JSON, and gets a line back from a fork, which shares the database's memory. Imports stay light.
 """
 
 import json
@@ -17,7 +17,6 @@ import pysylph
 
 from metatrawl.errors import InputError, MetaTrawlError
 from metatrawl.genomes.names import genome_name
-from metatrawl.screen.sequences import mates_apart, read_pairs
 
 
 class Sylph:
@@ -27,13 +26,12 @@ class Sylph:
         genomes = pysylph.Database(by_name.values())
         if len(k := {genome.k for genome in genomes}) != 1:
             raise InputError(f"The genomes of {' and '.join(databases)} were sketched with different k")
-        self._sketcher = pysylph.Sketcher(c=min(genome.c for genome in genomes), k=k.pop())
+        self.sampling = {"c": min(genome.c for genome in genomes), "k": k.pop()}
         self._profiler = pysylph.Profiler(genomes, minimum_ani=None, seq_id=None)
 
-    def screen(self, pairs: list[list[str]], singles: list[str]) -> list[tuple[str, float, float]]:
-        with mates_apart(read_pairs(pairs, singles)) as (first, second):
-            sketch = self._sketcher.sketch_paired("sample", first, second)
-        hits = self._profiler.profile(sketch)
+    def screen(self, sketch: str) -> list[tuple[str, float, float]]:
+        with open(sketch, "rb") as file:  # noqa: PTH123 - pysylph itself takes only paths that are UTF-8
+            hits = self._profiler.profile(pysylph.SampleSketch.load(file))
         return [(hit.genome_sketch.name, hit.taxonomic_abundance, hit.coverage) for hit in hits]
 
 
@@ -60,7 +58,7 @@ def _answer(sylph: Sylph, line: socket.socket, inherited: list[socket.socket]) -
     for other in inherited:
         other.close()
     try:
-        _send(line, result=sylph.screen(**json.loads(line.makefile("rb").readline())))
+        _send(line, result=sylph.screen(json.loads(line.makefile("rb").readline())))
     except MetaTrawlError as error:
         _send_error(line, error)
 
@@ -87,7 +85,7 @@ def main() -> None:
     control = socket.socket(fileno=int(sys.argv[1]))
     try:
         sylph = Sylph(sys.argv[2:])
-        _send(control, result="loaded")
+        _send(control, result=sylph.sampling)
         _serve(sylph, control)
     except MetaTrawlError as error:
         _send_error(control, error)

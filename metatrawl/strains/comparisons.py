@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from metatrawl.changes.notice import outdated_for_results
+from metatrawl.changes.species import missing_from_results
 from metatrawl.compare.database import Description, State, read_state, reading
 from metatrawl.compare.tiles import Member
 from metatrawl.errors import InputError
@@ -159,6 +160,7 @@ class UsableComparisons:
             if not path.name.startswith(".") and path.resolve() != project.path:
                 self._add(path)
         self.left_out += [(genome, None, f"it has no comparison; {_SYNC}") for genome in self._never_compared()]
+        self.left_out += missing_from_results(project, self.by_genome)
 
     def holdings(self, genomes: Sequence[str]) -> dict[str, Holding]:
         """The samples, sorted, that hold the species of these genomes, at least one of which is in `by_genome`.

@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 from metatrawl.archives.reads import plan_reads
 from metatrawl.archives.runs import ArchiveRuns
 from metatrawl.archives.settings import ArchiveSettings
+from metatrawl.changes.species import cause
 from metatrawl.errors import MetaTrawlError
-from metatrawl.project.runs import Sample, registered_samples
+from metatrawl.project.runs import Sample, can_be_read, registered_samples
+from metatrawl.project.screens import Screened
 from metatrawl.project.states import outcome
 from metatrawl.reads.sources import AlignmentFile, AssemblyFile, ReadFiles
 from metatrawl.sync.plan import SyncPlan
 
+UNEXAMINED = "unexamined"
 _LOOKUPS_AT_ONCE = 4
 _LOCAL_SOURCES = {ReadFiles: "fastq", AlignmentFile: "bam", AssemblyFile: "assembly"}
 
@@ -20,7 +23,8 @@ _LOCAL_SOURCES = {ReadFiles: "fastq", AlignmentFile: "bam", AssemblyFile: "assem
 class Forecast:
     """`source` is ena, sra, fastq, bam or assembly; or the state of a sample that is left out, with a `reason`.
 
-    A sample that would be profiled again has the change of its inputs for a `reason`.
+    A sample that would be profiled again has the change of its inputs for a `reason`. One that may hold a new species
+    has the source screen, unexamined or reads-gone, and the `download_bytes` that `--reprofile` would fetch.
     """
 
     sample_id: str
@@ -35,11 +39,24 @@ class Forecast:
 
 
 def forecast(plan: SyncPlan) -> list[Forecast]:
-    project = plan.setup.project
+    """The samples that would be profiled, and then those that would not be although they may hold a new species."""
+    project, species = plan.setup.project, plan.species
+    if species.to_examine():
+        from metatrawl.sync.examine import as_sketches_tell  # NumPy loads only if the databases have changed
+
+        species = as_sketches_tell(plan.setup, species)
+    reasons = plan.reopened | species.to_profile(plan.reprofile)
+    names = sorted({*plan.samples, *reasons})
+    behind = {sample.sample_id: (sample, advice) for sample, advice in species.without(set(names)).left_behind()}
     with project.read() as connection:
-        samples = registered_samples(project, connection, list(plan.samples))
+        samples = registered_samples(project, connection, [*names, *behind])
     found = forecast_samples(samples, plan.setup.config.archives)
-    return [replace(each, reason=each.reason or plan.reopened.get(each.sample_id)) for each in found]
+    return [
+        _left_behind(each, sample, *behind[each.sample_id])
+        if each.sample_id in behind
+        else replace(each, reason=each.reason or reasons.get(each.sample_id))
+        for each, sample in zip(found, samples, strict=True)
+    ]
 
 
 def forecast_samples(samples: list[Sample], archives: ArchiveSettings) -> list[Forecast]:
@@ -61,3 +78,12 @@ def _forecast(sample: Sample, archives: ArchiveSettings) -> Forecast:
         return Forecast(sample.sample_id, outcome(error)[0], reason=str(error))
     source = "ena" if all(run.files for run in reads.runs) else "sra"
     return Forecast(sample.sample_id, source, reads.download_bytes, reads.scratch_bytes)
+
+
+def _left_behind(if_profiled: Forecast, sample: Sample, screened: Screened, advice: str) -> Forecast:
+    name, why = sample.sample_id, cause(screened)
+    if not can_be_read(sample.source):
+        return Forecast(name, "reads-gone", reason=f"{why}; {advice}")
+    if isinstance(sample.source, ReadFiles):
+        return Forecast(name, "screen", reason=f"{why}; it would be screened again, and mapped if it holds any")
+    return Forecast(name, UNEXAMINED, if_profiled.download_bytes, reason=f"{why}; {advice}")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from metatrawl.changes.notice import Changes, find_changes, recorded_inputs
+from metatrawl.changes.species import NewSpecies, list_screened_genomes
 from metatrawl.config.remembering import config_to_remember, with_remembered_config
 from metatrawl.config.stages import SAMPLE_STAGES
 from metatrawl.config.workflow import WorkflowConfig, load_config, overridden
@@ -20,6 +21,7 @@ from metatrawl.project.catalog import Project, remember, remembered
 from metatrawl.project.inputs import mark_changed, note_file_ends
 from metatrawl.project.profiles import how_samples_were_made
 from metatrawl.project.runs import PENDING, changed_at
+from metatrawl.project.screens import LAST_DATABASES
 from metatrawl.project.sources import REFERENCE_KEYS, SOURCE_KEYS, GenomeSources
 from metatrawl.settings.counting import (
     ASSEMBLY_ENGINE,
@@ -98,6 +100,8 @@ class SyncPlan:
     `stale` are complete samples that were made with other settings than are asked now, with what differs.
     `to_restate` need only new statistics, and give the genomes whose genes have changed.
     `new_settings` are those that the project does not remember yet.
+    `species` has the complete samples that were screened against other databases, and `for_species` those of them
+    that are among the `samples`, with the cause.
     """
 
     setup: Setup
@@ -107,10 +111,13 @@ class SyncPlan:
     to_restate: dict[str, list[str]]
     new_settings: dict[str, Any]
     changes: Changes
+    species: NewSpecies
+    for_species: dict[str, str]
+    reprofile: bool
 
     @property
     def has_work(self) -> bool:
-        return bool(self.samples or self.to_restate)
+        return bool(self.samples or self.to_restate or self.species.to_examine())
 
     def warn_of_stale_samples(self) -> None:
         for difference in sorted(set(self.stale.values())):
@@ -126,15 +133,17 @@ class SyncPlan:
         if not self.samples:  # a run may have been killed after its last sample
             sweep_scratch(self.setup.scratch_dir, self.setup.project.path, ())
         self.changes.keep_notes()
+        list_screened_genomes(self.setup.project, self.setup.sources)
         if self.new_settings or self.reopened:
             with self.setup.project.write() as connection:
                 remember(connection, self.new_settings)
                 mark_changed(connection, self.reopened, self.samples)
                 for name in self.changes.other_files:
                     note_file_ends(connection, name)
-        for name, cause in self.reopened.items():
+        for name, cause in (self.reopened | self.for_species).items():
             event(sample=name, step="sync", status="changed", cause=cause)
         self.warn_of_stale_samples()
+        self.species.without(self.samples).warn()
 
 
 def profiling_config(profile: ProfileSettings, workflow_config: Path | None, threads: int | None) -> WorkflowConfig:
@@ -161,6 +170,7 @@ def plan_sync(db: Path, given: GivenPaths, config: WorkflowConfig, reprofile: bo
         made = how_samples_were_made(connection)
         to_restate = set(outdated_samples(connection, setup.method.error_model))
         recorded = recorded_inputs(project, connection, asked)
+        species = NewSpecies.find(project, connection, setup.sources, known)
     changes = find_changes(project, recorded)
     if changes.unreadable:
         raise changes.unreadable[0]
@@ -172,6 +182,14 @@ def plan_sync(db: Path, given: GivenPaths, config: WorkflowConfig, reprofile: bo
     for engine, settings, names in made:
         if differs := _differences(engine, settings, setup, content.get("id")):
             stale |= {name: ",".join(differs) for name in names if name not in samples}
+    species = species.without(samples)
+    for name in species.with_dropped_genomes():
+        stale[name] = f"{stale[name]},sylph_db" if name in stale else "sylph_db"
+    for_species = species.to_profile(reprofile)
+    samples |= {name: settled[name] for name in for_species}
+    stale = {name: differs for name, differs in stale.items() if name not in samples}
+    if species.databases_id and all(sample.finding for sample in species.samples):
+        asked[LAST_DATABASES] = species.databases_id
     if reprofile:
         samples, stale = samples | {name: settled[name] for name in stale}, {}
     to_restate |= changes.other_genes.keys() & complete
@@ -185,6 +203,9 @@ def plan_sync(db: Path, given: GivenPaths, config: WorkflowConfig, reprofile: bo
         {name: changes.other_genes.get(name, []) for name in sorted(to_restate - reopened.keys())},
         {key: value for key, value in asked.items() if known.get(key) != value},
         changes,
+        species,
+        for_species,
+        reprofile,
     )
 
 
@@ -243,6 +264,4 @@ def _differences(engine: str, settings: Mapping[str, Any], setup: Setup, content
         differs.append("alignment_engine")
     if (content_id or (from_reads and setup.sources.sylph_dbs)) and settings.get("reference") != content_id:
         differs.append("reference")
-    if "sylph_db" in settings and setup.sources.sylph_db_id() not in (None, settings["sylph_db"]):
-        differs.append("sylph_db")
     return differs

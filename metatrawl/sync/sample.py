@@ -20,6 +20,8 @@ from metatrawl.project.profiles import SampleProfile
 from metatrawl.project.runs import Sample, registered_samples
 from metatrawl.reads.sources import AssemblyFile
 from metatrawl.screen.hits import Hit, abundance_table
+from metatrawl.screen.kept import fitted
+from metatrawl.store.sketches import Sketches
 from metatrawl.store.store import Store
 from metatrawl.sync.resources import SharedResources
 from metatrawl.sync.scratch import DOWNLOADS, size_of
@@ -48,6 +50,8 @@ class SampleWork:
         with self._disk, self.shared.scratch.sample_folder(self.name) as folder:
             self.download_folder: Path = folder / DOWNLOADS
             self.work_folder: Path = folder / "work"
+            self.sketch_file: Path = self.work_folder / "reads.sketch"
+            self.sketch_file.unlink(missing_ok=True)  # a killed run's may be of other reads
             yield
 
     def wait_for_disk(self, plan: ReadsPlan) -> None:
@@ -103,6 +107,14 @@ class SampleWork:
         if isinstance(self.registered.source, AssemblyFile):  # its tiles have an abundance, but it has none
             hits = [replace(hit, abundance=None) for hit in hits]
         return replace(profile, provenance=provenance, sylph_abundance=abundance_table(hits), inputs=inputs)
+
+    def with_sketch(self, profile: SampleProfile) -> SampleProfile:
+        """Put the screen's sketch of the reads into the store, if it made one and that can be made small enough."""
+        if not self.sketch_file.exists():
+            return profile
+        sketches = Sketches(self.shared.store)
+        content = fitted(self.sketch_file.read_bytes(), sketches.room_beside(profile.file.path), self.sketch_file)
+        return replace(profile, sketch=sketches.add(self.name, content)) if content else profile
 
     def require_same_registration(self) -> None:
         with self.setup.project.read() as connection:

@@ -52,20 +52,24 @@ class DownloadReads(StageSpec[ReadFiles]):
 
 @dataclass(frozen=True)
 class ScreenEmbedded(StageSpec[list[Hit]]):
-    """In the sync's own process, the databases are `loaded` once for all samples. A cluster job loads them itself."""
+    """In the sync's own process, the databases are `loaded` once for all samples. A cluster job loads them itself.
+
+    The reads' sketch is left in the file `sketch`, for the commit to keep.
+    """
 
     databases: Sequence[Path]
     reads: ReadFiles
+    sketch: Path
     loaded: Screen | None = None
 
     def files(self) -> DeclaredFiles:
-        return DeclaredFiles(inputs=[*self.databases, *self.reads.paths])
+        return DeclaredFiles([*self.databases, *self.reads.paths], outputs=[self.sketch], scratch=[self.sketch.parent])
 
     def __call__(self, allowance: Allowance) -> list[Hit]:
         if self.loaded:
-            return self.loaded.screen(self.reads)
+            return self.loaded.screen(self.reads, self.sketch)
         with Screen(self.databases, allowance.threads) as screen:
-            return screen.screen(self.reads)
+            return screen.screen(self.reads, self.sketch)
 
 
 @dataclass(frozen=True)

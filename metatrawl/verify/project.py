@@ -14,6 +14,7 @@ from metatrawl.verify.databases import read_all
 from metatrawl.verify.derived import check_comparisons, check_matrices
 from metatrawl.verify.originals import Originals
 from metatrawl.verify.problems import Checked, Problem
+from metatrawl.verify.sketches import check_sketches
 from metatrawl.verify.store import check_store
 
 
@@ -34,7 +35,8 @@ def verify_project(db: Path, threads: int = 1) -> Iterator[tuple[str, Checked]]:
     cache = originals.cache
     yield "catalog", Checked(1, [])
     yield "cache", check_cache(cache, threads)
-    yield "store", check_store(project, originals, threads)
+    counts, sketches = check_store(project, originals, threads), check_sketches(project, threads)
+    yield "store", Checked(counts.files + sketches.files, [*counts.problems, *sketches.problems])
     yield "matrices", check_matrices(project, matrices, threads)
     yield "comparisons", check_comparisons(project, comparisons, threads)
     folders = {project.path.parent, project.store_folder, cache.folder, *cache.folder.glob("*")}

@@ -3,13 +3,11 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from metatrawl.archives.runs import RUN, ArchiveRuns
 from metatrawl.errors import DamagedFileError
 from metatrawl.project.catalog import Project
 from metatrawl.project.mending import mark_for_import
-from metatrawl.project.runs import SampleSource, registered_samples, retry_runs
+from metatrawl.project.runs import can_be_read, registered_samples, retry_runs
 from metatrawl.project.stored import CountsFile, FileKind, SharedFile, counts_files, shared_files, users_of_files
-from metatrawl.reads.sources import ReadFiles
 from metatrawl.verify.originals import Originals
 from metatrawl.verify.problems import Checked, Problem, check_each, listed, setting_aside
 
@@ -65,7 +63,7 @@ class _Checker:
         with self._project.read() as connection:
             is_raw = users_of_files(connection, kind, files)
             samples = registered_samples(self._project, connection, [name for name, raw in is_raw.items() if raw])
-        fresh = [sample.sample_id for sample in samples if _can_be_read(sample.source)]
+        fresh = [sample.sample_id for sample in samples if can_be_read(sample.source)]
 
         def profile_again() -> None:
             set_aside()
@@ -85,9 +83,3 @@ class _Checker:
             yield Problem(
                 cause, f"The reads of {listed(lost)} are gone. Put back those or their counts, or delete the runs."
             )
-
-
-def _can_be_read(source: SampleSource) -> bool:
-    if isinstance(source, ArchiveRuns):
-        return all(map(RUN.fullmatch, source.accessions))
-    return all(path.exists() for path in (source.paths if isinstance(source, ReadFiles) else [source.path]))

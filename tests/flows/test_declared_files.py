@@ -119,7 +119,7 @@ def test_the_jobs_of_a_sample(node, ncbi, tmp_path):
     settings, cache, store = ncbi.settings(), GenomeCache(tmp_path / "cache"), tmp_path / "store"
     plan = node.run(specs.LookUpRuns(ArchiveRuns(("SRR1",)), settings))
     reads = node.run(specs.DownloadReads(plan, tmp_path / "downloads", settings))
-    hits = node.run(specs.ScreenEmbedded([tmp_path / "g.syldb"], reads))
+    hits = node.run(specs.ScreenEmbedded([tmp_path / "g.syldb"], reads, tmp_path / "work" / "reads.sketch"))
     assert node.run(specs.DownloadGenomes(cache, [hit.genome for hit in hits], settings)) == [GENOME]
     node.run(specs.CallGenes(cache, GENOME))
     assert node.run(specs.DownloadGenomes(cache, [GENOME], settings)) == [GENOME] and cache.is_ready(GENOME)

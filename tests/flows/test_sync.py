@@ -251,15 +251,6 @@ def test_samples_made_otherwise_are_reported_and_redone_on_request(project, fixe
     assert warnings(reprofile=True) == [] and query(project, "SELECT engine FROM samples") == [("minimap2",)]
 
 
-def test_samples_screened_with_another_database_are_reported(project, add_reads, sylph_db, shared, caplog):
-    add_reads(a="hmp0074")
-    sync_profile(project.path, Paths(sylph_db=sylph_db))
-    sync_profile(project.path, Paths(sylph_db=shutil.copy(sylph_db, project.path.parent)))
-    assert "stale_samples" not in caplog.text
-    sync_profile(project.path, Paths(sylph_db=shared / "data/sylph/ecoli.syldb"))
-    assert "stale_samples=1 first=a differs=sylph_db" in caplog.text
-
-
 def test_alignments_need_a_reference(project, fixed, shared, sylph_db):
     register(project, {"a": AlignmentFile(shared / "data" / "hmp" / "hmp0062.bam")})
     with pytest.raises(SamplesFailedError, match="needs its reference: give --reference-genome"):

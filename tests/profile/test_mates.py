@@ -96,7 +96,7 @@ def test_a_copy_of_the_first_mates_is_refused(lab, rng, genome):
 def test_the_screen_gets_the_same_pairs(lab, rng, genome):
     pairs = random_pairs(rng, genome, 200)
     for files in two_files(lab, pairs), interleaved(lab, pairs), joined(lab, pairs):
-        assert list(read_pairs(files.pairs, files.singles)) == pairs
+        assert list(read_pairs(files)) == pairs
 
 
 def paired_records(files):

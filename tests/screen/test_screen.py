@@ -4,6 +4,7 @@ import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 from pathlib import Path
 
 import psutil
@@ -12,7 +13,9 @@ import pytest
 
 from metatrawl.errors import InputError, ToolError
 from metatrawl.genomes.cache import GenomeCache
+from metatrawl.reads.fastq import text_batches
 from metatrawl.reads.sources import ReadFiles
+from metatrawl.screen import sketching
 from metatrawl.screen.contents import require_distinct_genomes, sketched_genomes
 from metatrawl.screen.database import build_database
 from metatrawl.screen.hits import Hit, abundance_table, listed_hits, merge_hits
@@ -89,11 +92,11 @@ def test_real_reads_against_sylphs_own_database(shared, tmp_path):
 
 
 def test_samples_are_screened_at_once_and_one_that_is_killed_fails_alone(database, sample, tmp_path):
-    os.mkfifo(pipe := tmp_path / "slow.fq")
+    os.mkfifo(pipe := tmp_path / "slow.sylsp")
     with Screen([database]) as screen, ThreadPoolExecutor(1) as pool:
         expected, holder = screen.screen(sample), psutil.Process(screen._worker.process.pid)
         psutil.wait_procs(holder.children())
-        slow = pool.submit(screen.screen, ReadFiles(singles=(pipe,)))
+        slow = pool.submit(screen._worker.screen, pipe)
         with pipe.open("w"):
             fork = max(holder.children(), key=psutil.Process.create_time)
             assert screen.screen(sample) == expected
@@ -113,21 +116,30 @@ def test_a_dead_holder_of_the_database_is_replaced(database, sample):
         assert screen.screen(sample) == expected
 
 
-def test_leaving_the_screen_ends_running_samples(database, tmp_path):
-    os.mkfifo(pipe := tmp_path / "slow.fq")
+def test_leaving_the_screen_ends_running_samples(database, sample, tmp_path, monkeypatch):
+    os.mkfifo(pipe := tmp_path / "slow.sylsp")
     with ThreadPoolExecutor(1) as pool:
         with Screen([database]) as screen:
-            slow = pool.submit(screen.screen, ReadFiles(singles=(pipe,)))
+            slow = pool.submit(screen._running_worker().screen, pipe)
             writer = pipe.open("w")
         with writer, pytest.raises(ToolError, match="stopped"):
             slow.result()
 
+    def endless_batches(*given):
+        batch = next(text_batches(*given))
+        screen.__exit__()
+        yield from repeat(batch)
+
+    monkeypatch.setattr(sketching, "text_batches", endless_batches)
+    with Screen([database]) as screen, pytest.raises(ToolError, match="stopped"):
+        screen.screen(sample)
+
 
 def test_nothing_outlives_a_killed_owner(database, tmp_path):
-    os.mkfifo(pipe := tmp_path / "slow.fq")
+    os.mkfifo(pipe := tmp_path / "slow.sylsp")
     script = (
         "import sys, pathlib; from metatrawl.screen.sylph import *\n"
-        "Screen([pathlib.Path(sys.argv[1])]).screen(ReadFiles(singles=(pathlib.Path(sys.argv[2]),)))"
+        "Screen([pathlib.Path(sys.argv[1])])._running_worker().screen(pathlib.Path(sys.argv[2]))"
     )
     owner = psutil.Popen([sys.executable, "-c", script, database, pipe], stdout=subprocess.PIPE)
     with pipe.open("w"):
@@ -185,8 +197,7 @@ def test_damaged_reads_are_an_input_error(database, sample, tmp_path):
 
 def test_what_the_mapper_reads_is_screened(tmp_path):
     (odd := tmp_path / "odd.fq").write_bytes(b"@a\nAC\n+\nII\n@b\nGG\n+other\nII\n\n@c\r\nTT\r\n+\r\nII\r\n\n\n")
-    assert list(read_pairs([], [odd])) == [("AC", "N"), ("GG", "N"), ("TT", "N")]
-    assert list(read_pairs([(odd, odd)], [])) == [("AC", "AC"), ("GG", "GG"), ("TT", "TT")]
+    assert list(read_pairs(ReadFiles(singles=(odd,)))) == [("AC", "N"), ("GG", "N"), ("TT", "N")]
 
 
 def test_a_genome_too_small_to_find_is_refused(cache, tmp_path):
