@@ -14,10 +14,12 @@ from metatrawl.config.stages import SAMPLE_STAGES
 from metatrawl.config.workflow import WorkflowConfig, load_config, overridden
 from metatrawl.errors import InputError
 from metatrawl.execution.budget import usable_cores
+from metatrawl.genomes.species_table import read_species
 from metatrawl.io.files import user_path
 from metatrawl.log import event
 from metatrawl.profile.restate import outdated_samples
 from metatrawl.project.catalog import Project, remember, remembered
+from metatrawl.project.genome_use import samples_on_lesser_genomes
 from metatrawl.project.inputs import mark_changed, note_file_ends
 from metatrawl.project.profiles import how_samples_were_made
 from metatrawl.project.runs import PENDING, changed_at
@@ -185,6 +187,10 @@ def plan_sync(db: Path, given: GivenPaths, config: WorkflowConfig, reprofile: bo
     species = species.without(samples)
     for name in species.with_dropped_genomes():
         stale[name] = f"{stale[name]},sylph_db" if name in stale else "sylph_db"
+    if used := {genome for genome, *_ in recorded.genome_versions}:
+        grouping = read_species(setup.sources.cache).grouping(setup.config.species_ani)
+        for name in samples_on_lesser_genomes(project, grouping, used) & complete.keys():
+            stale[name] = f"{stale[name]},species_reference" if name in stale else "species_reference"
     for_species = species.to_profile(reprofile)
     samples |= {name: settled[name] for name in for_species}
     stale = {name: differs for name, differs in stale.items() if name not in samples}
