@@ -51,7 +51,7 @@ def read_folder(
     if not (names or may_be_empty):
         others = "".join(f" Passed over as {why}: {files[0]}." for why, files in found.passed_over.items())
         raise InputError(f"{folder} holds no FASTQ files of samples, such as NAME_R1.fastq.gz.{others}")
-    pairing, problems = _Pairing(folder, names), []
+    pairing, problems = _Pairing(folder, names), list[str]()
     for sample, files in pairing.by_sample(problems, is_settled).items():
         try:
             name, reads = pairing.sample(sample, files)

@@ -68,13 +68,14 @@ def refresh_results(project: Project, config: WorkflowConfig, progress: Progress
     matrices, compares = matrices_and_compares(project)
     failures.run(lambda: unless_failed(sync_build(db, matrices, (), config, progress=progress)))
     failures.run(lambda: unless_failed(sync_compare(db, matrices, compares, config, CompareOptions(), progress)))
-    write_report(db, None, compares, ReportSettings(view=config.genome_view), threads=config.threads or usable_cores())
+    shown, threads = ReportSettings(view=config.genome_view), config.threads or usable_cores()
+    write_report(db, None, compares, shown, threads=threads)
     note, state = _state_of_results(project)
     if read_note(note) != state:
         from metatrawl.sync.strains import sync_strains
 
         sync_strains(db, compares, None, StrainSettings())
-        write_report(db, None, compares, ReportSettings(view=config.genome_view))
+        write_report(db, None, compares, shown, threads=threads)  # again, only if the strains changed the catalog
         note_results(project)
     failures.raise_first()
 
