@@ -50,7 +50,7 @@ def _restate_sample(
 ) -> None:
     """`genes` has the id of the new genes of a genome's name and sequence."""
     from metatrawl.profile.specs import Counted  # a sync with nothing to do never loads NumPy
-    from metatrawl.profile.stages import summarise
+    from metatrawl.profile.summary import summarise
 
     with project.read() as connection:
         old = read_profile(connection, sample_id, ["genome_stats", "sylph_abundance"])

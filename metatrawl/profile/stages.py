@@ -3,11 +3,9 @@
 import logging
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import lru_cache
 from pathlib import Path
-
-import pyarrow as pa
 
 from metatrawl.errors import InputError
 from metatrawl.genomes.parsing import read_genome, read_genomes
@@ -18,11 +16,10 @@ from metatrawl.process.programs import RunProgram
 from metatrawl.profile import statistics
 from metatrawl.profile.specs import Counted, CountSpec, IndexSpec
 from metatrawl.profile.target import MAX_REFERENCE_BASES, MappingReference, MappingTarget, StoredReference
-from metatrawl.project.profiles import Provenance, ReadTotals, SampleProfile
+from metatrawl.project.profiles import Provenance, ReadTotals
 from metatrawl.reads.flags import explain
 from metatrawl.reads.sources import AlignmentFile, AssemblyFile, ReadFiles
-from metatrawl.settings.counting import ASSEMBLY_ENGINE, BAM_ENGINE, Engine, ErrorModel
-from metatrawl.store.records import StoredGenome
+from metatrawl.settings.counting import ASSEMBLY_ENGINE, BAM_ENGINE, Engine
 from metatrawl.store.store import EncodedGenome, Store
 
 _INDEX_BYTES_PER_BASE: dict[Engine, float] = {"triage": 10, "minimap2": 7, "bowtie2": 3}
@@ -138,35 +135,6 @@ def _why_empty(reads: int, genomes: int, mapped: int) -> str:
     if not genomes:
         return "no_genome_found"
     return "mapped_but_nothing_counted" if mapped else "nothing_mapped"
-
-
-def summarise(counted: Counted, error_model: ErrorModel | None, threads: int) -> SampleProfile:
-    """Stage profile: genome and gene statistics from the stored counts. The caller adds the abundances."""
-    store = Store(counted.store)
-
-    def describe(stored: StoredGenome) -> tuple[dict[str, object], pa.Table | None]:
-        raw = store.counts(str(counted.file.path), stored)
-        filtered = raw.without_errors(error_model)
-        row = statistics.coverage_statistics(raw) | statistics.allele_statistics(filtered)
-        genes = statistics.gene_statistics(raw, filtered, store.genes(stored.genes_id)) if stored.genes_id else None
-        if counted.provenance.engine == ASSEMBLY_ENGINE:
-            row, genes = statistics.without_depths(row, genes)
-        return (
-            {"genome": stored.genome, **row, **counted.spacing[stored.genome]},
-            genes.append_column("genome", pa.repeat(stored.genome, len(genes))) if genes else None,
-        )
-
-    with ThreadPoolExecutor(threads) as pool:
-        described = list(pool.map(describe, counted.file.genomes))
-    gene_tables = [genes for _, genes in described if genes]
-    return SampleProfile(
-        counted.sample_id,
-        counted.file,
-        replace(counted.provenance, error_model=error_model),
-        counted.totals,
-        genome_stats=pa.Table.from_pylist([row for row, _ in described]) if described else None,
-        gene_stats=pa.concat_tables(gene_tables) if gene_tables else None,
-    )
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from metatrawl.genomes.cache import GenomeCache
 from metatrawl.genomes.fixed import FixedReference
 from metatrawl.profile import stages
 from metatrawl.profile.specs import Counted, CountSpec, IndexSpec
+from metatrawl.profile.summary import summarise
 from metatrawl.profile.target import MappingReference
 from metatrawl.project.profiles import SampleProfile
 from metatrawl.reads.sources import ReadFiles
@@ -204,7 +205,7 @@ class Summarise(StageSpec[SampleProfile]):
         return DeclaredFiles(inputs=store.files_to_read(file.path, file.genomes) if file.path else [])
 
     def __call__(self, allowance: Allowance) -> SampleProfile:
-        return stages.summarise(self.counted, self.error_model, allowance.threads)
+        return summarise(self.counted, self.error_model, allowance.threads)
 
 
 def _genome_folders(store: Path) -> list[Path]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from metatrawl.errors import DamagedFileError
 from metatrawl.genomes.reference import Genes
 from metatrawl.profile.specs import Counted
-from metatrawl.profile.stages import summarise
+from metatrawl.profile.summary import summarise
 from metatrawl.project import mending
 from metatrawl.project.catalog import Connection
 from metatrawl.project.profiles import ReadTotals

@@ -12,8 +12,9 @@ from scipy.stats import poisson
 
 from metatrawl.genomes.reference import Genes, Reference
 from metatrawl.profile.restate import outdated_samples, restate
-from metatrawl.profile.stages import prepare_fixed_reference, summarise
+from metatrawl.profile.stages import prepare_fixed_reference
 from metatrawl.profile.statistics import allele_statistics, coverage_statistics, gene_statistics
+from metatrawl.profile.summary import summarise
 from metatrawl.project.catalog import Project
 from metatrawl.project.profiles import commit_profiles
 from metatrawl.settings.counting import ErrorModel

@@ -18,7 +18,7 @@ from metatrawl.interchange.bundle_folder import BundleFolder
 from metatrawl.io.files import file_name, locked
 from metatrawl.matrix.layouts import read_header
 from metatrawl.profile.restate import restate
-from metatrawl.profile.stages import summarise
+from metatrawl.profile.summary import summarise
 from metatrawl.project.profiles import Provenance
 from metatrawl.project.register import register
 from metatrawl.project.runs import delete_runs
@@ -242,7 +242,7 @@ def test_a_sync_that_began_before_does_not_bring_the_sample_back(cohort, monkeyp
 
     cohort.add(GONE, (GENOME, make_counts(GENOME, 1)), provenance=Provenance("triage", error_model=ErrorModel()))
     plan = SimpleNamespace(setup=cohort, samples={GONE: 0.0})
-    monkeypatch.setattr("metatrawl.profile.stages.summarise", purged_meanwhile)
+    monkeypatch.setattr("metatrawl.profile.summary.summarise", purged_meanwhile)
     for _ in ("during its turn", "before its turn"):
         restate(cohort.project, {GONE: []}, GenomeCache(cohort.folder / "cache"), ErrorModel(min_freq=0.2), 1)
     with pytest.raises(MetaTrawlError, match="became purged"), claimed(plan, GONE):

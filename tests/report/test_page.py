@@ -15,7 +15,7 @@ from pages import FAILED, MARKUP, NOTES, type_into
 from playwright.sync_api import expect
 
 from metatrawl import ReportSettings, StrainSettings, open_strains, write_report
-from metatrawl.profile.stages import summarise
+from metatrawl.profile.summary import summarise
 from metatrawl.project.catalog import Project
 from metatrawl.project.profiles import commit_profiles
 from metatrawl.project.register import register

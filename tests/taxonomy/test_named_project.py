@@ -17,7 +17,8 @@ from metatrawl.errors import InputError
 from metatrawl.genomes.cache import GenomeCache
 from metatrawl.genomes.names import Organism
 from metatrawl.genomes.species_table import Match, editing_species
-from metatrawl.profile.stages import prepare_fixed_reference, summarise
+from metatrawl.profile.stages import prepare_fixed_reference
+from metatrawl.profile.summary import summarise
 from metatrawl.project.catalog import Project, remember
 from metatrawl.project.names import add_taxonomy, name_genomes, read_taxa
 from metatrawl.project.profiles import commit_profiles
