@@ -25,12 +25,14 @@ from metatrawl.verify.problems import Problem
 
 _REMADE_BY = {
     "seen_files": "sync-profile",
+    "sample_screens": "sync-profile",
     "derived_files": "matrix sync-build",
     "strain_numbers": "strains call",
     "annotated_genomes": "genes annotate",
     "gene_functions": "genes annotate",
     "genome_names": "ensembl metadata",
 }
+_MADE_TOGETHER = {"annotated_genomes", "gene_functions"}
 
 
 def catalog_problem(project: Project, error: DamagedFileError, threads: int) -> Problem:
@@ -59,7 +61,9 @@ def _rebuild(project: Project, damaged: list[str], threads: int) -> str:
     """Replace the catalog with what can be read of it and made again. Return a message on what was lost."""
     from metatrawl.verify.remaking import Remaker  # it loads numba, which a check alone does not need
 
-    emptied = {table for table, command in _REMADE_BY.items() if command in map(_REMADE_BY.get, damaged)}
+    emptied = _REMADE_BY.keys() & damaged
+    if emptied & _MADE_TOGETHER:
+        emptied |= _MADE_TOGETHER
     with locked(project.lock), temporary_folder(project.path.parent) as folder, naming_failures(project.path):
         new = Project.create(folder / "new").path
         with open_duckdb(new, write=True) as connection:
