@@ -1,13 +1,17 @@
 """Average nucleotide identity (ANI) between two genomes.
 
-skani gives it. pyskani has no wheels from Python 3.13 on, so there minimap2 aligns pieces of one genome to the other.
+skani gives it. pyskani has no wheels from Python 3.13 on, so there the bases between shared words are compared.
 """
 
 from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import NamedTuple
 
-from metatrawl.genomes.reference import Reference, decode_bases
+import numpy as np
+from numpy.typing import NDArray
+
+from metatrawl.genomes.anchors import Integers, Words, find_anchors
+from metatrawl.genomes.reference import Reference, decode_bases, encode_bases
 from metatrawl.genomes.species_table import SPECIES_ANI
 
 Sequences = Reference | Sequence[bytes]
@@ -20,9 +24,9 @@ ALIGNED_OF_SMALLER = 0.3
 _ALIGNED_OF_LARGER = 0.05
 """This keeps a plasmid or phage apart from a genome that carries it."""
 
-_PIECE_BASES = 1000
-_MOST_PIECES = 1000
-_SHORTEST_ALIGNMENT = 300
+_MOST_MISMATCHES = 0.3
+_LONGEST_GAP, _LONGEST_INDEL = 2500, 300
+"""Neighbouring shared words within these limits lie in one aligned stretch."""
 
 
 class Similarity(NamedTuple):
@@ -45,7 +49,7 @@ class Comparer:
     """A reference that is indexed once. Any number of threads may compare genomes to it."""
 
     def __init__(self, reference: Sequences) -> None:
-        self._index = (_Skani if HAS_SKANI else _AlignedPieces)(contigs_of(reference))
+        self._index = (_Skani if HAS_SKANI else _SharedWords)(contigs_of(reference))
 
     def to(self, query: Sequences) -> Similarity:
         return self._index.compare(contigs_of(query))
@@ -70,23 +74,35 @@ class _Skani:
         return Similarity(100 * hits[0].identity, hits[0].query_fraction, hits[0].reference_fraction)
 
 
-class _AlignedPieces:
-    """Only the pieces that align count towards the identity, so what a MAG lacks does not lower it."""
+class _SharedWords:
+    """Only what lies between shared words counts towards the identity, so what a MAG lacks does not lower it."""
 
     def __init__(self, contigs: Sequence[bytes]) -> None:
-        import mappy
-
-        self._bases = sum(map(len, contigs))
-        self._aligner = mappy.Aligner(seq=(b"N" * _PIECE_BASES).join(contigs).decode(), preset="map-ont", best_n=1)
+        self._length = sum(map(len, contigs))
+        self._words = _words_of(contigs)
 
     def compare(self, contigs: Sequence[bytes]) -> Similarity:
-        pieces = [contig[at : at + _PIECE_BASES] for contig in contigs for at in range(0, len(contig), _PIECE_BASES)]
-        tried = pieces[:: 1 + len(pieces) // _MOST_PIECES]
-        best = (next(self._aligner.map(piece.decode()), None) for piece in tried)
-        if not (hits := [hit for hit in best if hit and hit.blen >= _SHORTEST_ALIGNMENT]):
+        anchors = find_anchors(_words_of(contigs), self._words)
+        # Two indels that cancel leave the words equally far apart, with nonsense between them.
+        in_step = anchors.mismatches <= 2 + _MOST_MISMATCHES * anchors.link_lengths
+        if not in_step.any():
             return Similarity()
-        matches = sum(hit.mlen for hit in hits)
-        gaps = sum(length for hit in hits for length, operation in hit.cigar if operation)
-        aligned = sum(hit.q_en - hit.q_st for hit in hits) / sum(map(len, tried))
-        of_reference = min(1.0, aligned * sum(map(len, contigs)) / self._bases)
-        return Similarity(100 * matches / (sum(hit.blen for hit in hits) - gaps), aligned, of_reference)
+        steps, target_steps = np.diff(anchors.cells), np.diff(anchors.target_cells)
+        stretches = steps[(steps <= _LONGEST_GAP) & (abs(steps - target_steps) <= _LONGEST_INDEL)]
+        rates = _mismatch_rates(stretches, anchors.link_lengths[in_step], anchors.mismatches[in_step])
+        aligned, identity = int(stretches.sum()), 1 - float(np.average(rates, weights=stretches))
+        return Similarity(100 * identity, min(1, aligned / sum(map(len, contigs))), min(1, aligned / self._length))
+
+
+def _mismatch_rates(stretches: Integers, lengths: Integers, mismatches: Integers) -> NDArray[np.float64]:
+    """For each stretch between shared words, the rate in those of about its length that have no indel.
+
+    Long stretches differ more, and more often hold an indel. Leaving those out would make genomes look too close.
+    """
+    sizes, size_of = np.unique(np.log2(lengths).round(), return_inverse=True)
+    rates = np.bincount(size_of, mismatches) / np.bincount(size_of, lengths)
+    return np.interp(np.log2(stretches).round(), sizes, rates)
+
+
+def _words_of(contigs: Sequence[bytes]) -> Words:
+    return Words.of(encode_bases(b"N".join(contigs)))

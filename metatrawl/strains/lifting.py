@@ -6,16 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from metatrawl.genomes.reference import UNKNOWN, Reference
+from metatrawl.genomes.anchors import WORD, Integers, Words, complement, find_anchors, runs
+from metatrawl.genomes.reference import Reference
 from metatrawl.store.counts import GenomeCounts
 
-Integers = NDArray[np.int64]
-Bases = NDArray[np.uint8]
-
-_WORD = 21
-_WORD_STARTS_WITH = (1, 0)
-"""C and A. That picks the same sixteenth of the words in every genome, whatever its GC content."""
-_LONGEST_STEP, _MOST_MISMATCHES = 1000, 0.1
+_MOST_MISMATCHES = 0.1
 _SHORTEST_BLOCK = 50
 _TRIMMED = 10
 """Of each end of a block. It may end at an indel, near which reads are often misaligned."""
@@ -23,7 +18,7 @@ _TRIMMED = 10
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
-    """Blocks without gaps. `starts` ascend, and are cells of the copy's `_both_strands`."""
+    """Blocks without gaps. `starts` ascend, and are cells of the copy's forward and then its reverse strand."""
 
     starts: Integers
     lengths: Integers
@@ -32,25 +27,15 @@ class Alignment:
 
 def align(copy: Reference, target: Reference) -> Alignment:
     """Join the words that each genome has once, wherever two in a row are equally far apart in both."""
-    ours, theirs = _both_strands(copy.bases), _both_strands(target.bases)
-    (our_words, our_cells), (their_words, their_cells) = _single_words(ours), _single_words(theirs)
-    forward = their_cells + _WORD <= len(target.bases)
-    _, here, there = np.intersect1d(our_words, their_words[forward], assume_unique=True, return_indices=True)
-    order = our_cells[here].argsort()
-    cells, target_cells = our_cells[here][order], their_cells[forward][there][order]
-
-    steps = np.diff(cells)
-    links = np.flatnonzero((steps == np.diff(target_cells)) & (steps <= _LONGEST_STEP))
-    one, other = ours[_runs(cells[links], steps[links])], theirs[_runs(target_cells[links], steps[links])]
-    differ = (one != other) & ((one | other) < UNKNOWN)
-    mismatches = np.bincount(np.repeat(links, steps[links])[differ], minlength=len(steps))
+    anchors = find_anchors(Words.of(copy.bases), Words.of(target.bases))
+    cells, target_cells = anchors.cells, anchors.target_cells
     # Two indels that cancel leave the words equally far apart, with nonsense between them.
-    is_joined = np.zeros(len(steps), np.int8)
-    is_joined[links] = mismatches[links] <= 2 + _MOST_MISMATCHES * steps[links]
+    is_joined = np.zeros(max(len(cells) - 1, 0), np.int8)
+    is_joined[anchors.links] = anchors.mismatches <= 2 + _MOST_MISMATCHES * anchors.link_lengths
 
     edges = np.diff(is_joined, prepend=0, append=0)
     first, last = np.flatnonzero(edges > 0), np.flatnonzero(edges < 0)
-    lengths = cells[last] - cells[first] + _WORD - 2 * _TRIMMED
+    lengths = cells[last] - cells[first] + WORD - 2 * _TRIMMED
     kept = lengths >= _SHORTEST_BLOCK
     return Alignment(cells[first][kept] + _TRIMMED, lengths[kept], target_cells[first][kept] + _TRIMMED)
 
@@ -66,7 +51,7 @@ def pool(parts: Iterable[tuple[GenomeCounts, Alignment | None]], target: Referen
         site_of[counts.sites] = np.arange(len(counts.sites))
         bases, sites = counts.reference.bases[cells], site_of[cells]
         # Elsewhere all reads have the target's base, so the depth says it all.
-        odd = (sites >= 0) | (np.where(is_reverse, _complement(bases), bases) != target.bases[target_cells])
+        odd = (sites >= 0) | (np.where(is_reverse, complement(bases), bases) != target.bases[target_cells])
         rows = counts.depth[cells[odd], None] * (bases[odd, None] == np.arange(4))
         rows[sites[odd] >= 0] = counts.site_counts[sites[sites >= 0]]
         odd_cells.append(target_cells[odd])
@@ -83,34 +68,8 @@ def _covered_cells(counts: GenomeCounts, alignment: Alignment | None) -> tuple[I
     if alignment is None:
         cells = np.flatnonzero(counts.depth)
         return cells, cells, np.zeros(len(cells), bool)
-    cells, length = _runs(alignment.starts, alignment.lengths), len(counts.depth)
+    cells, length = runs(alignment.starts, alignment.lengths), len(counts.depth)
     is_reverse = cells >= length
     cells = np.where(is_reverse, 2 * length - 1 - cells, cells)
     covered = counts.depth[cells] > 0
-    return cells[covered], _runs(alignment.target_starts, alignment.lengths)[covered], is_reverse[covered]
-
-
-def _complement(bases: Bases) -> Bases:
-    return np.array([3, 2, 1, 0, UNKNOWN], np.uint8)[bases]
-
-
-def _both_strands(bases: Bases) -> Bases:
-    return np.concatenate([bases, _complement(bases[::-1])])
-
-
-def _single_words(bases: Bases) -> tuple[Integers, Integers]:
-    """The picked words that occur once, as numbers, and the cells at which they start."""
-    first, second = _WORD_STARTS_WITH
-    cells = np.flatnonzero((bases[:-_WORD] == first) & (bases[1 : 1 - _WORD] == second))
-    words, seen = np.zeros(len(cells), np.int64), np.zeros(len(cells), np.uint8)
-    for offset in range(_WORD):
-        letters = bases[cells + offset]
-        words, seen = words << 2 | letters & 3, seen | letters
-    known = seen < UNKNOWN
-    words, places, times = np.unique(words[known], return_index=True, return_counts=True)
-    return words[times == 1], cells[known][places[times == 1]]
-
-
-def _runs(starts: Integers, lengths: Integers) -> Integers:
-    """All cells of the runs that have these starts and lengths."""
-    return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    return cells[covered], runs(alignment.target_starts, alignment.lengths)[covered], is_reverse[covered]

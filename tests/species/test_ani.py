@@ -15,7 +15,7 @@ from metatrawl.species.grouping import group
 PYLORI = Path("/usr/share/doc/ragout/examples/H.Pylori/references")
 
 
-@pytest.fixture(params=["skani", "minimap2"])
+@pytest.fixture(params=["skani", "shared words"])
 def either(request, monkeypatch):
     if request.param == "skani":
         pytest.importorskip("pyskani")
@@ -44,9 +44,9 @@ def test_the_two_agree_on_real_genomes_near_the_limit(strain, monkeypatch):
     pair = [[letters for _, letters in fasta_records(PYLORI / f"{name}.fasta.gz")] for name in (strain, "G27")]
     by_skani = similarity(*pair)
     monkeypatch.setattr(ani, "HAS_SKANI", False)
-    by_minimap2 = similarity(*pair)
-    assert 93 < by_skani.ani < 97 and by_minimap2.ani == pytest.approx(by_skani.ani, abs=0.5)
-    assert by_minimap2[1:] == pytest.approx(by_skani[1:], abs=0.1)
+    by_words = similarity(*pair)
+    assert 93 < by_skani.ani < 97 and by_words.ani == pytest.approx(by_skani.ani, abs=0.5)
+    assert by_words[1:] == pytest.approx(by_skani[1:], abs=0.1)
 
 
 @pytest.mark.parametrize("threads", [1, 3])
