@@ -32,7 +32,7 @@ _UNEVEN = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Screened:
+class MarkerScreen:
     """For each of the catalogue's strains: the chance that so many markers show without it, and the least share at
     which they would have.
     """
@@ -138,21 +138,21 @@ class SampleSearch:
         return rest if not found or rest >= TOO_FEW * error + _UNEVEN * whole.value else 0
 
 
-def _screen(sample: Evidence, catalogue: Catalogue) -> list[Screened]:
+def _screen(sample: Evidence, catalogue: Catalogue) -> list[MarkerScreen]:
     """Look the sample up at the markers of all strains, and at those of their families."""
     markers, owners, sets = catalogue.all_markers, catalogue.owners, 2 * len(catalogue.strains)
     tally = kernels.tally_markers(
         *sample.reads_of(markers, catalogue.reference), markers, owners, sets, sample.noise.error_to, STRAY_MARKERS
     )
     found = screened(*tally, sample.least_reads)
-    return list(map(Screened, np.split(found.chances, 2), np.split(found.least_shares, 2)))
+    return list(map(MarkerScreen, np.split(found.chances, 2), np.split(found.least_shares, 2)))
 
 
-def screened(seen: Floats, background: Floats, reads: Floats, depths: Floats, least_reads: int) -> Screened:
+def screened(seen: Floats, background: Floats, reads: Floats, depths: Floats, least_reads: int) -> MarkerScreen:
     """What the results of `tally_markers` say about each set of markers."""
     chances, shows = np.ones(len(seen)), (seen > 0) & (reads >= LEAST_SHARE * depths)
     chances[shows] = pdtrc(seen[shows] - 1, background[shows])
-    return Screened(chances, np.maximum(LEAST_SHARE, _READS_TO_DETECT * least_reads / np.maximum(depths, 1e-9)))
+    return MarkerScreen(chances, np.maximum(LEAST_SHARE, _READS_TO_DETECT * least_reads / np.maximum(depths, 1e-9)))
 
 
 def _least_credible(trials: Sequence[Trial], threshold: Threshold, dominant: int, not_dominant: Flags) -> int | None:

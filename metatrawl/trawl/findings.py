@@ -5,7 +5,7 @@ from typing import NamedTuple
 import polars as pl
 
 
-class Finding(NamedTuple):
+class SearchFinding(NamedTuple):
     """docs/search.md explains the fields, which are columns of the result."""
 
     verdict: str

@@ -12,7 +12,7 @@ from metatrawl.tracking.genotypes import Bases, Genotype
 from metatrawl.tracking.pairs import Pairs
 from metatrawl.tracking.readings import Reading
 from metatrawl.tracking.track import track_and_catalogue
-from metatrawl.trawl.findings import NO_SIGN, Finding
+from metatrawl.trawl.findings import NO_SIGN, SearchFinding
 
 Weighed = tuple[Evidence, Genotype]
 
@@ -41,16 +41,16 @@ class Inquiry:
     def dominant(self, sample: int) -> Genotype:
         return self._dominant[sample]
 
-    def findings(self, place: int) -> list[Finding]:
+    def findings(self, place: int) -> list[SearchFinding]:
         """Of the sample at this place among the samples, for each query."""
         return [self._finding(query, len(self.strains) + place) for query in range(len(self.strains))]
 
-    def _finding(self, query: int, sample: int) -> Finding:
+    def _finding(self, query: int, sample: int) -> SearchFinding:
         strain, tracked = self.strains[query], self._tracked
         verdict = next((name for name, holds in self._judged._asdict().items() if holds[query, sample]), "insufficient")
         held = next((held for held in tracked.contents[sample].carried if held.strain == strain), None)
         limit = np.inf if strain == NO_STRAIN else float(tracked.limits[sample, strain])
-        found = Finding(verdict, self._reason(verdict, query, sample, held, limit))
+        found = SearchFinding(verdict, self._reason(verdict, query, sample, held, limit))
         if positions := int(tracked.distances.positions[query, sample]):
             differences = int(tracked.distances.differences[query, sample])
             found = found._replace(clonal_differences=differences, clonal_positions=positions)

@@ -15,7 +15,7 @@ from metatrawl.process.parallel import ordered_map
 from metatrawl.tracking.bounds import Threshold
 from metatrawl.tracking.genotypes import Bases
 from metatrawl.tracking.places import Cells
-from metatrawl.trawl.findings import Finding
+from metatrawl.trawl.findings import SearchFinding
 from metatrawl.trawl.inquiry import Inquiry, Weighed
 from metatrawl.trawl.sieve import Sieve
 
@@ -43,9 +43,9 @@ class Trawl:
     def __init__(self, queries: Sequence[Weighed], samples: Samples, threshold: Threshold, threads: int) -> None:
         self._queries, self._samples, self._threshold, self._threads = queries, samples, threshold, threads
         self._panel: dict[int, Weighed] = {}
-        self._found: dict[int, list[Finding]] = {}
+        self._found: dict[int, list[SearchFinding]] = {}
 
-    def run(self) -> list[list[Finding]]:
+    def run(self) -> list[list[SearchFinding]]:
         """For each sample, a finding for each query."""
         everyone = range(len(self._samples))
         unsettled = list(everyone) if len(everyone) <= MODELLED_AT_ONCE else self._sift_all()
@@ -73,7 +73,7 @@ class Trawl:
         """Returns those that the sieve cannot settle."""
         read = self._samples.reader(sieve.cells)
 
-        def look(sample: int) -> list[Finding] | None:
+        def look(sample: int) -> list[SearchFinding] | None:
             return sieve.findings(read(sample), self._samples.least_reads(sample))
 
         if sieve.can_settle:

@@ -22,20 +22,20 @@ from metatrawl.strains.tracking import common_axis
 from metatrawl.strains.verdicts import difference_rate
 from metatrawl.tracking.bounds import Threshold
 from metatrawl.tracking.evidence import weigh
-from metatrawl.trawl.findings import CARRIERS_FIRST, FINDINGS, Finding
+from metatrawl.trawl.findings import CARRIERS_FIRST, FINDINGS, SearchFinding
 from metatrawl.trawl.passes import Trawl
 from metatrawl.trawl.queries import named_queries, queries_by_genome
 from metatrawl.trawl.stored import stored_samples
 
-_NO_COUNTS = Finding("insufficient", "the profile has no counts")
-_OTHER_SEQUENCE = Finding("insufficient", "it was profiled on another sequence of this genome")
+_NO_COUNTS = SearchFinding("insufficient", "the profile has no counts")
+_OTHER_SEQUENCE = SearchFinding("insufficient", "it was profiled on another sequence of this genome")
 
 
-class _Row(NamedTuple):
+class _FoundRow(NamedTuple):
     query: str
     sample_id: str
     genome: str
-    finding: Finding
+    finding: SearchFinding
 
 
 def search_strains(
@@ -52,7 +52,7 @@ def search_strains(
     files = named_queries([queries] if isinstance(queries, str | os.PathLike) else queries)
     memory, threads = Memory.of(project := Project.open(user_path(db))), threads or usable_cores()
     criteria = settings_of(Criteria, project_settings(memory) if threshold is None else {"threshold": threshold})
-    rows = list[_Row]()
+    rows = list[_FoundRow]()
     for genome, names in queries_by_genome(project, files, threads).items():
         with step("search", genome=genome):
             rate = difference_rate(criteria.threshold_of(genome))
@@ -64,7 +64,9 @@ def search_strains(
     return pl.DataFrame(cells, FINDINGS).sort("query", by_verdict, "sample_id", "genome")
 
 
-def _search_genome(memory: Memory, genome: str, files: Mapping[str, Path], rate: float, threads: int) -> Iterator[_Row]:
+def _search_genome(
+    memory: Memory, genome: str, files: Mapping[str, Path], rate: float, threads: int
+) -> Iterator[_FoundRow]:
     with memory.project.read() as connection:
         profiles = genome_profiles(connection, genome=genome)
     axis, references = common_axis(memory.project, profiles, threads)
@@ -72,7 +74,7 @@ def _search_genome(memory: Memory, genome: str, files: Mapping[str, Path], rate:
     # An assembly of another species has no counts.
     if not (queries := {name: weigh(counts) for name, counts in counted if counts.depth.any()}):
         return
-    usable, found = list[GenomeProfile](), dict[str, list[Finding]]()
+    usable, found = list[GenomeProfile](), dict[str, list[SearchFinding]]()
     for profile in profiles:
         if profile.provenance.counts_kind == "alleles":
             found[profile.sample_id] = [_NO_COUNTS] * len(queries)
@@ -85,7 +87,7 @@ def _search_genome(memory: Memory, genome: str, files: Mapping[str, Path], rate:
             trawl = Trawl(list(queries.values()), samples, Threshold(rate, axis.genome_length), threads)
             found.update(zip((profile.sample_id for profile in samples.profiles), trawl.run(), strict=True))
     for sample, findings in found.items():
-        yield from (_Row(name, sample, genome, finding) for name, finding in zip(queries, findings, strict=True))
+        yield from (_FoundRow(name, sample, genome, finding) for name, finding in zip(queries, findings, strict=True))
 
 
 def _tell_of_lacking_species(project: Project, files: Mapping[str, Path], searched: Set[str]) -> None:

@@ -9,7 +9,7 @@ from metatrawl.tracking.evidence import is_far_too_deep
 from metatrawl.tracking.evidence_kernels import tally_markers
 from metatrawl.tracking.founders import NO_STRAIN
 from metatrawl.tracking.places import Alleles, bases_of, cells_of
-from metatrawl.trawl.findings import NO_SIGN, Finding
+from metatrawl.trawl.findings import NO_SIGN, SearchFinding
 from metatrawl.trawl.inquiry import Inquiry
 
 _LEAST_COVERED = 20
@@ -35,7 +35,7 @@ class Sieve:
     def can_settle(self) -> bool:
         return bool(self._is_telling.reshape(-1, 2).any(axis=1).all())
 
-    def findings(self, counts: NDArray[np.int64], least_reads: int) -> list[Finding] | None:
+    def findings(self, counts: NDArray[np.int64], least_reads: int) -> list[SearchFinding] | None:
         """From the counts of A, C, G and T at `cells`. None unless every query is clearly absent."""
         depths, sets = counts.sum(axis=1), len(self._is_telling)
         if not len(covered := np.sort(depths[depths > 0])):
@@ -51,7 +51,7 @@ class Sieve:
         if limits.max() > max(_ANY_STRAIN, min(_HALF, _THIN_STRAIN / max(depths.mean(), 1e-9))):
             return None
         return [
-            Finding("different", NO_SIGN, markers_seen=int(own), detection_limit=limit)
+            SearchFinding("different", NO_SIGN, markers_seen=int(own), detection_limit=limit)
             for own, limit in zip(seen[::2].tolist(), limits.tolist(), strict=True)
         ]
 
