@@ -16,6 +16,11 @@ from metatrawl.trawl.findings import NO_SIGN, SearchFinding
 
 Weighed = tuple[Evidence, Genotype]
 
+_LITTLE_COMPARED = 0.1
+"""Of the genome. So little may be just the conserved genes, where the reads of a commoner relative pile up."""
+_HIGH_LIMIT, _SOME_MARKERS = 0.5, 7
+_BEYOND = "the sample's one strain is beyond the threshold"
+
 
 class Inquiry:
     """It is its own `Cohort`, in which the queries come first. `strains` has each query's, or NO_STRAIN."""
@@ -66,7 +71,11 @@ class Inquiry:
         if strain == NO_STRAIN:
             return found
         markers = Reading.of(self.evidence(sample), self.catalogue.markers[strain], self.reference)
-        return found._replace(markers_seen=markers.seen, detection_limit=limit if limit <= 1 and not held else None)
+        found = found._replace(markers_seen=markers.seen, detection_limit=limit if limit <= 1 and not held else None)
+        rests_on_little = found.reason == _BEYOND and positions < _LITTLE_COMPARED * self.threshold.length
+        if rests_on_little and (limit >= _HIGH_LIMIT or markers.seen >= _SOME_MARKERS):
+            return found._replace(verdict="insufficient", reason="the little that was compared may be a relative's")
+        return found
 
     def _reason(self, verdict: str, query: int, sample: int, held: Carried | None, limit: float) -> str:
         if verdict == "same":
@@ -77,7 +86,7 @@ class Inquiry:
             distances = self._tracked.distances
             is_beyond = self.threshold.is_beyond(distances.differences[query], distances.positions[query])[sample]
             if is_beyond and not self._tracked.contents[sample].is_mixed:
-                return "the sample's one strain is beyond the threshold"
+                return _BEYOND
             return f"{NO_SIGN}, or only as a relative's would"
         if self.outlines[sample].is_sliver:
             return "the reads cover only a sliver of the genome"

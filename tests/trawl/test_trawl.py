@@ -190,3 +190,13 @@ def test_a_large_project_decodes_few_samples_and_gets_the_same_verdicts(cohort, 
     # Every sister is now within the threshold, though it lacks all that was the query's own.
     wide = verdicts(search_strains(cohort.db, queries / "X.fna", threshold=99.7))
     assert {wide[name] for name, own in others.items() if "sister" in own} == {"same"}
+
+
+def test_a_thin_carrier_under_a_relatives_reads_is_not_called_different(cohort, queries):
+    relative = mutated(STRAINS["X"], 20_000, np.random.default_rng(3))
+    islands = [(relative, 4, slice(start, start + 700)) for start in range(0, 100_000, 10_000)]
+    counts = sequenced(GENOME.reference, [(STRAINS["X"], 0.1), *islands], np.random.default_rng(4))
+    cohort.add("hidden", (GENOME, counts.dense()), provenance=RAW)
+    (row,) = search_strains(cohort.db, queries / "X.fna").filter(sample_id="hidden").iter_rows(named=True)
+    assert row["clonal_differences"] > 50
+    assert (row["verdict"], row["reason"]) == ("insufficient", "the little that was compared may be a relative's")
