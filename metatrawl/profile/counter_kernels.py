@@ -1,20 +1,25 @@
-"""Alignments to count events, and events to counts.
+"""Alignments to steps in depth, and to events.
 
-The counts of an axis of `n` cells are `5 n` signed bytes: first each cell's step in depth from the cell before,
-then each cell's A, C, G and T, of which only bases that differ from the reference are counted. An event is a
-byte's index times two, plus one if it subtracts. A byte that wraps around leaves a carry, so depth has no limit.
+Each cell of the axis has one signed byte: its step in depth from the cell before. All else is rare, and is listed as
+events: a base that differs from the reference, the start of a read, and the carry of a byte that wrapped around, so
+that depth has no limit. An event is its cell times 16, plus twice its kind, plus one if it subtracts.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
+from metatrawl.kernels.atomic import add_atomically
 from metatrawl.kernels.jit import helper, kernel, signed, trailing_zeros
 from metatrawl.kernels.simd import WIDTH, at_least, first_bits, prefetch, unequal, without_lowest_bit
 from metatrawl.profile.alignment_kernels import bases_used, cells_spanned, is_aligned
-from metatrawl.profile.alignments import ADDS_NO_BASES, DELETION, REVERSE, Alignments
+from metatrawl.profile.alignments import ADDS_NO_BASES, DELETION, REVERSE, SECOND, Alignments
 from metatrawl.reads.batch import NO_CALL, Bytes, Integers
 
-_LOOK_AHEAD = 24
+EVENT_BITS = 4
+READ_START, CARRY = 4, 5
+"""The kinds of event after 0 to 3, which are the bases."""
+
+_RECORDS_AHEAD = 6
 
 
 @helper
@@ -76,18 +81,39 @@ def merge_overlaps(alignments: Alignments, kept: NDArray[np.bool_]) -> None:
             _merge_mates(alignments, records[favoured], records[other])
 
 
+@helper
+def _event(cell: int, kind: int, subtracts: int) -> int:
+    return cell << EVENT_BITS | kind << 1 | subtracts
+
+
 @kernel
-def list_events(
-    alignments: Alignments, kept: NDArray[np.bool_], reference: Bytes, min_baseq: int, events: Integers
+def count_reads(
+    alignments: Alignments,
+    kept: NDArray[np.bool_],
+    reference: Bytes,
+    min_baseq: int,
+    subtract: int,
+    steps: NDArray[np.int8],
+    events: Integers,
 ) -> int:
-    """Fill `events`, which has room for two per base and one per CIGAR step. Returns how many there are."""
+    """Add the kept reads to `steps` or, if `subtract` is 1, take them away. Threads may do so at once.
+
+    `events` has room for two per base, and one per CIGAR step and per record. Returns how many there are.
+    """
     records, cigars, bases, qualities = alignments
     count = 0
     for number in range(len(records)):
+        coming = records[min(number + _RECORDS_AHEAD, len(records) - 1)]["start"]
+        for line in range(3):
+            prefetch(steps, coming + line * WIDTH)
+            prefetch(reference, coming + line * WIDTH)
         record = records[number]
-        if not kept[number] or record["flags"] & ADDS_NO_BASES or record["offset"] < 0:
-            continue
         cell, at = record["start"], record["offset"]
+        if kept[number] and not record["flags"] & SECOND:
+            events[count] = _event(cell, READ_START, subtract)
+            count += 1
+        if not kept[number] or record["flags"] & ADDS_NO_BASES or at < 0:
+            continue
         for index in range(record["cigar_begin"], record["cigar_end"]):
             step = signed(cigars[index])
             length, previous = step >> 4, np.uint64(0)
@@ -99,37 +125,17 @@ def list_events(
                 previous = counted >> np.uint64(63)
                 while edges:
                     bit = trailing_zeros(edges)
-                    events[count] = 2 * (cell + done + bit) + 1 - signed(counted >> np.uint64(bit) & np.uint64(1))
-                    count += 1
+                    down = signed(counted >> np.uint64(bit) & np.uint64(1)) ^ 1 ^ subtract
+                    if add_atomically(steps, cell + done + bit, 1 - 2 * down) == 127 - 255 * down:
+                        events[count] = _event(cell + done + bit, CARRY, down)
+                        count += 1
                     edges = without_lowest_bit(edges)
                 different = counted & unequal(bases, at + done, reference, cell + done)
                 while different:
                     bit = done + trailing_zeros(different)
-                    events[count] = 2 * (len(reference) + 4 * (cell + bit) + bases[at + bit])
+                    events[count] = _event(cell + bit, signed(bases[at + bit]), subtract)
                     count += 1
                     different = without_lowest_bit(different)
             cell += cells_spanned(step)
             at += bases_used(step)
     return count
-
-
-@kernel
-def apply_events(counts: NDArray[np.int8], events: Integers) -> int:
-    """Add the events to the counts. Those that overflow a byte are moved to the front, and their number is returned."""
-    carries = 0
-    for index in range(len(events)):
-        prefetch(counts, events[min(index + _LOOK_AHEAD, len(events) - 1)] >> 1)
-        event = events[index]
-        byte = np.uint64(event >> 1)
-        value = counts[byte] + 1 - 2 * (event & 1)
-        counts[byte] = value
-        if not -128 <= value <= 127:
-            events[carries] = event
-            carries += 1
-    return carries
-
-
-@kernel
-def set_bits(bitmap: Bytes, cells: Integers) -> None:
-    for cell in cells:
-        bitmap[cell >> 3] |= 1 << (cell & 7)

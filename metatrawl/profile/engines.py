@@ -1,6 +1,5 @@
 """Running a sample's reads or alignments into a counter, and keeping the index for the next sample."""
 
-import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import closing
@@ -18,7 +17,6 @@ from metatrawl.profile.alignments import TakeAlignments
 from metatrawl.profile.counter import Counter
 from metatrawl.profile.distant_reads import mapped_identity, part_distant_mates
 from metatrawl.profile.duplicates import Copies
-from metatrawl.profile.fragments import FragmentList
 from metatrawl.profile.minimap2 import Minimap2
 from metatrawl.profile.specs import CountSpec, IndexSpec
 from metatrawl.profile.target import MappingTarget
@@ -70,22 +68,20 @@ def count(spec: CountSpec, survey: ReadSurvey, threads: int, run: RunProgram) ->
     if not spec.index.reference.genomes:
         _survey_only(spec, survey, threads)
         return None
-    with tempfile.TemporaryFile(dir=spec.scratch) as file:
-        fragments = FragmentList(file)
-        if isinstance(spec.source, AlignmentFile):
-            return _count_alignments(spec, spec.source.path, fragments, survey, threads)
-        assert isinstance(spec.source, ReadFiles)
-        filters = spec.filters
-        if filters.read_inclusion == "proper-pairs":  # single reads pass the other rules as they are
-            filters = _fit_to_layout(filters, has_mates(spec.source))
-        if spec.index.engine == "bowtie2":
-            counter = Counter(MappingTarget.load(spec.index.reference), filters, fragments)
-            _count_with_bowtie2(spec, spec.source, counter, survey, threads, run)
-        else:
-            mapper = mappers.get(spec.index, threads)
-            counter = Counter(mapper.target, filters, fragments)
-            _count_reads(spec.source, mapper, counter, survey, threads)
-        return counter
+    if isinstance(spec.source, AlignmentFile):
+        return _count_alignments(spec, spec.source.path, survey, threads)
+    assert isinstance(spec.source, ReadFiles)
+    filters = spec.filters
+    if filters.read_inclusion == "proper-pairs":  # single reads pass the other rules as they are
+        filters = _fit_to_layout(filters, has_mates(spec.source))
+    if spec.index.engine == "bowtie2":
+        counter = Counter(MappingTarget.load(spec.index.reference), filters, spec.scratch)
+        _count_with_bowtie2(spec, spec.source, counter, survey, threads, run)
+    else:
+        mapper = mappers.get(spec.index, threads)
+        counter = Counter(mapper.target, filters, spec.scratch)
+        _count_reads(spec.source, mapper, counter, survey, threads)
+    return counter
 
 
 def _survey_only(spec: CountSpec, survey: ReadSurvey, threads: int) -> None:
@@ -149,14 +145,14 @@ def _count_with_bowtie2(
 
 
 def _count_alignments(
-    spec: CountSpec, path: Path, fragments: FragmentList, survey: ReadSurvey, threads: int
+    spec: CountSpec, path: Path, survey: ReadSurvey, threads: int
 ) -> Counter:
     target = MappingTarget.load(spec.index.reference)
     opened = partial(bam.open_alignments, path, spec.index.reference.fastas, spec.scratch, threads)
     with opened() as stream:
         scaffolds = bam.match_scaffolds(path, stream.contigs, target)
         reader = bam.AlignmentReader(path, stream, scaffolds, survey)
-        counter = Counter(target, _fit_to_layout(spec.filters, reader.paired), fragments)
+        counter = Counter(target, _fit_to_layout(spec.filters, reader.paired), spec.scratch)
         reader.count(counter.add, target.axis, threads)
     if copies := counter.find_copies():
         with opened() as stream:

@@ -23,7 +23,7 @@ from metatrawl.settings.counting import ASSEMBLY_ENGINE, BAM_ENGINE, Engine
 from metatrawl.store.store import EncodedGenome, Store
 
 _INDEX_BYTES_PER_BASE: dict[Engine, float] = {"triage": 10, "minimap2": 7, "bowtie2": 3}
-_COUNT_BYTES_PER_BASE = 5.2
+_COUNT_BYTES_PER_BASE = 1
 _THREAD_BYTES = 40_000_000
 
 
@@ -87,11 +87,11 @@ def count_reads(spec: CountSpec, threads: int, run: RunProgram) -> Counted:
 
     def encode(index: int) -> EncodedGenome | None:
         assert counter
-        counts, stored = counter.genome_counts(index), reference.genomes[index]
-        if not counts.depth.any():
+        totals, stored = counter.totals(index), reference.genomes[index]
+        if not totals.covered:
             return None
-        spacing[stored.genome] = statistics.spacing_statistics(counts.reference, counter.read_starts(index))
-        return EncodedGenome.of(stored.genome, stored.reference_id, stored.genes_id, counts)
+        spacing[stored.genome] = statistics.spacing_statistics(totals.reference, totals.starts)
+        return totals.encoded(stored)
 
     with ThreadPoolExecutor(threads) as pool:
         file = store.add_profile(spec.sample_id, filter(None, pool.map(encode, range(len(reference.genomes)))))

@@ -36,20 +36,27 @@ def unpack_integers(blob: bytes) -> NDArray[np.uint32]:
 
 
 def encode_counts(counts: GenomeCounts) -> dict[str, bytes]:
-    depth = counts.depth
-    steps = np.full(len(depth) + len(depth) % 2, BIAS, np.uint32)
-    steps[: len(depth)] += depth
-    steps[1 : len(depth)] -= depth[:-1]
-    nibbles = np.minimum(steps, ESCAPE, out=np.empty(len(steps), np.uint8), casting="unsafe")
+    steps = counts.depth.astype(np.uint32)
+    steps[1:] -= counts.depth[:-1]
+    return encode_steps(steps.view(np.int32), counts.reference.bases, counts.sites, counts.site_counts)
+
+
+def encode_steps(
+    steps: NDArray[np.signedinteger], bases: NDArray[np.uint8], sites: NDArray[np.int64], counts: NDArray[np.uint32]
+) -> dict[str, bytes]:
+    """Encode a genome from each cell's step in depth, of any width, and from the `counts` at its `sites`."""
+    nibbles = np.full(len(steps) + len(steps) % 2, BIAS, np.uint8)
+    biased = (steps + BIAS).view(f"u{steps.itemsize}")  # a step below -BIAS wraps around to a large one
+    np.minimum(biased, np.full_like(biased, ESCAPE), out=nibbles[: len(steps)], casting="unsafe")
     pairs = nibbles.view("<u2")
     # The depth implies each site's top count, so a site needs that base and only the other counts.
-    top = counts.site_counts.argmax(axis=1)
-    others = np.take_along_axis(counts.site_counts, (top[:, None] + np.arange(1, 4)) & 3, axis=1)
+    top = counts.argmax(axis=1)
+    others = np.take_along_axis(counts, (top[:, None] + np.arange(1, 4)) & 3, axis=1)
     return {
         "steps": _compress((pairs | pairs >> 4).astype(np.uint8)),
-        "large_steps": pack_integers(steps[nibbles == ESCAPE]),
-        "sites": pack_integers(np.diff(counts.sites, prepend=0)),
-        "top_bases": pack_integers((top - counts.reference.bases[counts.sites]) & 3),
+        "large_steps": pack_integers(steps[biased >= ESCAPE].astype(np.int32) + BIAS),
+        "sites": pack_integers(np.diff(sites, prepend=0)),
+        "top_bases": pack_integers((top - bases[sites]) & 3),
         "other_counts": pack_integers(others),
     }
 

@@ -85,7 +85,7 @@ def test_alignments_of_our_engines(lab, mpileup, shared, embedded):
     hmp = shared / "data/hmp"
     reference = prepare_fixed_reference(lab.store, hmp / "reference.fa", hmp / "reference.stb")
     mapper = mappers.get(IndexSpec(reference, embedded, lab.folder), 1)
-    counter = Counter(mapper.target, ReadFilters(**UNFILTERED))
+    counter = Counter(mapper.target, ReadFilters(**UNFILTERED), lab.folder)
     lines = [f"@SQ\tSN:chr\tLN:{reference.length}\n"]
     for batch in text_batches(ReadFiles(((hmp / "hmp0062_1.fastq.gz", hmp / "hmp0062_2.fastq.gz"),))):
         reads = batch.reads()

@@ -1,6 +1,5 @@
 """The copies of a molecule count once, and fragments that have the same ends by chance are left alone."""
 
-import io
 import re
 from collections import defaultdict
 
@@ -161,17 +160,17 @@ def test_a_deep_genome_and_an_amplicon_keep_their_depth_in_a_duplicated_library(
     assert found.depth("A").max() == 500
 
 
-def listed(keys, name_hashes):
-    found = fragments.FragmentList(io.BytesIO())
+def listed(folder, keys, name_hashes):
+    found = fragments.FragmentList(folder)
     found.add(keys, name_hashes)
     return found
 
 
-def test_a_minor_strain_keeps_its_share_where_chance_merges_some_molecules(rng):
+def test_a_minor_strain_keeps_its_share_where_chance_merges_some_molecules(rng, tmp_path):
     cells, is_minor = rng.integers(500_000, size=50_000), rng.random(50_000) < 0.2
     molecule = np.repeat(np.arange(50_000), rng.geometric(1 / 4, 50_000))
     keys, name_hashes = cells[molecule], rng.integers(2**32, size=len(molecule), dtype=np.uint32)
-    kept = molecule[~duplicates.find_copies(listed(keys, name_hashes)).include(keys, name_hashes)]
+    kept = molecule[~duplicates.find_copies(listed(tmp_path, keys, name_hashes)).include(keys, name_hashes)]
     assert 0.93 < len(kept) / len(cells) < 0.98
     assert is_minor[kept].mean() == pytest.approx(is_minor.mean(), abs=0.002)
 
@@ -196,12 +195,12 @@ def slow_copies(keys, name_hashes):
 
 
 @pytest.mark.parametrize(("seed", "mean"), [(1, 1), (2, 1.3), (3, 2), (4, 40)])
-def test_finding_copies_equals_its_slow_twin(seed, mean):
+def test_finding_copies_equals_its_slow_twin(seed, mean, tmp_path):
     rng = np.random.default_rng(seed)
     cells = np.concatenate([rng.integers(30_000, size=500), rng.integers(8000, 8400, size=300)])
     keys = np.repeat(rng.choice([0, 1, 3], len(cells)) << 32 | cells, rng.geometric(1 / mean, len(cells)))
     name_hashes = rng.integers(2**32, size=len(keys), dtype=np.uint32)
-    copies = duplicates.find_copies(listed(keys, name_hashes))
+    copies = duplicates.find_copies(listed(tmp_path, keys, name_hashes))
     chosen = copies.include(keys, name_hashes) if copies else np.zeros(len(keys), bool)
     assert set(zip(keys[chosen].tolist(), name_hashes[chosen].tolist(), strict=True)) == slow_copies(keys, name_hashes)
     assert chosen.any() == (mean > 1)

@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 from made_reads import Lab, mates_of, random_dna, reverse_complement, substitute
 
 from metatrawl.genomes.reference import decode_bases, encode_bases
-from metatrawl.profile import counter_kernels
 from metatrawl.profile.alignment_kernels import longest_matches, measure_identity
 from metatrawl.profile.alignments import RECORD, Alignments
 from metatrawl.profile.place_kernels import MAX_PLACES_PER_READ, PLACE, count_edits, edit_distance, find_places
@@ -235,15 +234,6 @@ def test_identity_and_longest_match(lab, seed):
         same = "".join("x="[on and base == genome[c]] for base, c, on in zip(read, cells, on_genome, strict=True))
         runs = f"{same[lead : lead + left]}x{same[-trail - right : -trail]}".split("x")
         assert longest_matches(alignments, axis.bases, np.arange(1)) == [max(map(len, runs))]
-
-
-@given(st.lists(st.tuples(st.integers(0, 7), st.integers(1, 700)), max_size=12))
-def test_events_and_carries_add_up(runs):
-    events = np.array([event for event, times in runs for _ in range(times)], np.int64)
-    expected = np.bincount(events >> 1, 1 - 2 * (events & 1), 4)
-    counts = np.zeros(4, np.int8)
-    carried = events[: counter_kernels.apply_events(counts, events)]
-    assert np.array_equal(counts + np.bincount(carried >> 1, 256 - 512 * (carried & 1), 4), expected)
 
 
 RECORDS = st.lists(
