@@ -144,9 +144,7 @@ def _count_with_bowtie2(
         map_reads(TextBatch.reads, partial(counter.take_back, copies))
 
 
-def _count_alignments(
-    spec: CountSpec, path: Path, survey: ReadSurvey, threads: int
-) -> Counter:
+def _count_alignments(spec: CountSpec, path: Path, survey: ReadSurvey, threads: int) -> Counter:
     target = MappingTarget.load(spec.index.reference)
     opened = partial(bam.open_alignments, path, spec.index.reference.fastas, spec.scratch, threads)
     with opened() as stream:

@@ -45,7 +45,9 @@ class GenomeTotals:
             if has_carries:
                 kernels.add_carries(lot, steps)  # type: ignore[arg-type]
         has_reads = has_carries or steps.any()  # most genomes of a large fixed reference have none
-        kept, covered, deepest = kernels.complete_sites(steps, reference.bases, sites, counts) if has_reads else (0, 0, 0)
+        kept, covered, deepest = (
+            kernels.complete_sites(steps, reference.bases, sites, counts) if has_reads else (0, 0, 0)
+        )
         read_starts = ReadStarts(kernels.list_cells(starts)[0], sum(reads for reads, _ in marked))
         return cls(reference, steps, sites[:kept], counts[:kept], covered, deepest, read_starts)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from made_reads import fastq, mates_of, random_dna, random_sam, reverse_complement, substitute
 
-from metatrawl.profile import bam, duplicates, fragments
+from metatrawl.profile import bam, duplicates, fragments, spill
 from metatrawl.profile.duplicate_kernels import counted_fragments, fragment_keys
 from metatrawl.profile.target import MappingTarget
 from metatrawl.reads.sources import AlignmentFile, ReadFiles
@@ -88,7 +88,7 @@ def test_order_threads_and_batches_change_nothing(lab, rng, embedded, monkeypatc
         return lab.profile(reference, ReadFiles(files), embedded, threads)
 
     plain = profile([range(len(pairs))], 1)
-    monkeypatch.setattr(fragments, "_HELD_FRAGMENTS", 100)
+    monkeypatch.setattr(spill, "HELD_BYTES", 1200)
     shuffled = profile(np.array_split(rng.permutation(len(pairs)), 7), 3)
     assert plain.totals.flags == REMOVED
     assert (shuffled.counted.file, shuffled.totals) == (plain.counted.file, plain.totals)
