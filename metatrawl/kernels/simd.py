@@ -17,7 +17,7 @@ from metatrawl.kernels.jit import helper
 WIDTH = 64
 
 
-def _pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any, lanes: int) -> Any:
+def vector_pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any, lanes: int) -> Any:
     cell = builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
     return builder.bitcast(cell, ir.VectorType(context.get_data_type(array_type.dtype), lanes).as_pointer())
 
@@ -27,14 +27,21 @@ def _mask(builder: Any, lanes: Any) -> Any:
     return bits if lanes.type.count == 64 else builder.zext(bits, ir.IntType(64))
 
 
+def spread_over(builder: Any, value: Any, lanes: int) -> Any:
+    """The code that puts one value into every lane of a vector."""
+    number = ir.IntType(32)
+    single = builder.insert_element(ir.Constant(ir.VectorType(value.type, lanes), None), value, number(0))
+    return builder.shuffle_vector(single, single, ir.Constant(ir.VectorType(number, lanes), None))
+
+
 def _comparison_with_value(operator: str, lanes: int) -> Any:
     @intrinsic
     def compare(typing: Any, array: Any, index: Any, value: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            cells = builder.load(_pointer(context, builder, array, args[0], args[1], lanes), align=1)
-            narrowed = context.cast(builder, args[2], value, array.dtype)
-            single = builder.insert_element(ir.Constant(cells.type, None), narrowed, ir.IntType(32)(0))
-            spread = builder.shuffle_vector(single, single, ir.Constant(ir.VectorType(ir.IntType(32), lanes), None))
+            cells = builder.load(vector_pointer(context, builder, array, args[0], args[1], lanes), align=1)
+            spread = spread_over(builder, context.cast(builder, args[2], value, array.dtype), lanes)
+            if operator == "&":
+                return _mask(builder, builder.icmp_unsigned("!=", builder.and_(cells, spread), cells.type(None)))
             return _mask(builder, builder.icmp_unsigned(operator, cells, spread))
 
         return numba.uint64(array, numba.int64, value), generate
@@ -44,14 +51,16 @@ def _comparison_with_value(operator: str, lanes: int) -> Any:
 
 equal_to = _comparison_with_value("==", WIDTH)
 at_least = _comparison_with_value(">=", WIDTH)
-eight_equal_to = _comparison_with_value("==", 8)
+sixteen_equal_to = _comparison_with_value("==", 16)
+thirty_two_equal_to = _comparison_with_value("==", 32)
+thirty_two_with_bit = _comparison_with_value("&", 32)
 
 
 @intrinsic
 def unequal(typing: Any, left: Any, left_index: Any, right: Any, right_index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        left_cells = builder.load(_pointer(context, builder, left, args[0], args[1], WIDTH), align=1)
-        right_cells = builder.load(_pointer(context, builder, right, args[2], args[3], WIDTH), align=1)
+        left_cells = builder.load(vector_pointer(context, builder, left, args[0], args[1], WIDTH), align=1)
+        right_cells = builder.load(vector_pointer(context, builder, right, args[2], args[3], WIDTH), align=1)
         return _mask(builder, builder.icmp_unsigned("!=", left_cells, right_cells))
 
     return numba.uint64(left, numba.int64, right, numba.int64), generate
@@ -60,8 +69,8 @@ def unequal(typing: Any, left: Any, left_index: Any, right: Any, right_index: An
 @intrinsic
 def copy_cells(typing: Any, target: Any, target_index: Any, source: Any, source_index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        cells = builder.load(_pointer(context, builder, source, args[2], args[3], WIDTH), align=1)
-        builder.store(cells, _pointer(context, builder, target, args[0], args[1], WIDTH), align=1)
+        cells = builder.load(vector_pointer(context, builder, source, args[2], args[3], WIDTH), align=1)
+        builder.store(cells, vector_pointer(context, builder, target, args[0], args[1], WIDTH), align=1)
 
     return numba.void(target, numba.int64, source, numba.int64), generate
 
@@ -71,13 +80,19 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start to load a cell into the cache. Any index is safe."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        cell = builder.bitcast(_pointer(context, builder, array, args[0], args[1], 1), cgutils.voidptr_t)
+        cell = builder.bitcast(vector_pointer(context, builder, array, args[0], args[1], 1), cgutils.voidptr_t)
         number = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, number, number, number])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [cell, number(0), number(3), number(1)])
 
     return numba.void(array, numba.int64), generate
+
+
+@intrinsic
+def reversed_bits(typing: Any, word: Any) -> Any:
+    """A 64-bit word with its bits in the opposite order."""
+    return numba.uint64(numba.uint64), lambda context, builder, signature, args: builder.bitreverse(args[0])
 
 
 @helper

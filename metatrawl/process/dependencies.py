@@ -5,6 +5,8 @@ import shutil
 from dataclasses import dataclass
 from importlib import import_module, metadata
 
+from metatrawl.errors import InputError
+
 _IMPORT_NAMES = {"pyyaml": "yaml"}
 _OPTIONAL_PROGRAMS = {
     "prefetch": "runs of which ENA has no FASTQ",
@@ -26,7 +28,21 @@ class Dependency:
 def dependencies() -> list[Dependency]:
     required = [line for line in metadata.requires("metatrawl") or () if "extra ==" not in line]
     packages = [_package(re.split(r"[^\w-]", line)[0]) for line in required]
-    return packages + [_program(name, purpose) for name, purpose in _OPTIONAL_PROGRAMS.items()]
+    return [*packages, _mappy(), *(_program(name, purpose) for name, purpose in _OPTIONAL_PROGRAMS.items())]
+
+
+def require_minimap2() -> None:
+    if not (mappy := _mappy()).works:
+        raise InputError(
+            f"mappy cannot be imported ({mappy.detail}). Install MetaTrawl with its extra `minimap2`, or run "
+            "`pip install mappy` in its environment; both need a C compiler. The default engine, triage, needs neither."
+        )
+
+
+def _mappy() -> Dependency:
+    found = _package("mappy")
+    purpose = "" if found.works else '; needed only for alignment_engine = "minimap2"'
+    return Dependency(found.name, False, found.works, found.detail + purpose)
 
 
 def _package(name: str) -> Dependency:

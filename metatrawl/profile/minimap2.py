@@ -1,17 +1,20 @@
-"""minimap2, through mappy, straight into arrays."""
+"""minimap2, through mappy, straight into arrays. mappy is optional, so it is imported only when this engine starts."""
+
+from __future__ import annotations
 
 import tempfile
 import threading
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import mappy
 import numpy as np
 from numpy.typing import NDArray
 
 from metatrawl.errors import ToolError
 from metatrawl.genomes.reference import decode_bases
+from metatrawl.process.dependencies import require_minimap2
 from metatrawl.process.interrupts import abrupt
 from metatrawl.profile.alignment_kernels import measure_identity
 from metatrawl.profile.alignments import (
@@ -25,9 +28,13 @@ from metatrawl.profile.alignments import (
     Records,
     reach_identity,
 )
-from metatrawl.profile.pairing import is_proper_fragment
+from metatrawl.profile.distant_reads import mapped_identity
+from metatrawl.profile.pairing import FACING_BONUS, is_proper_fragment
 from metatrawl.profile.target import MappingTarget
 from metatrawl.reads.batch import FIRST_MATE, SECOND_MATE, SINGLE, Integers, Reads
+
+if TYPE_CHECKING:
+    import mappy
 
 _OPTIONS = {
     "preset": "sr",
@@ -41,14 +48,15 @@ _OPTIONS = {
     # Rival places that are aligned in full. The preset's 20 make tandem repeats several times slower.
     "best_n": 8,
 }
-_FACING_BONUS = 15
-"""In score: mates that face each other are preferred unless five more mismatches speak against them."""
 
 
 class Minimap2:
     def __init__(self, target: MappingTarget, folder: Path, threads: int) -> None:
+        require_minimap2()
+        import mappy
+
         self.target = target
-        self._buffers = threading.local()
+        self._buffers, self._new_buffer = threading.local(), mappy.ThreadBuffer
         with tempfile.NamedTemporaryFile(dir=folder, suffix=".fna") as fasta:
             target.write_fasta(Path(fasta.name))
             with abrupt():
@@ -56,12 +64,8 @@ class Minimap2:
         if not self._aligner:
             raise ToolError(f"minimap2 could not index the reference in {folder}")
 
-    def align(self, reads: Reads, min_identity: float) -> Iterator[Alignments]:
-        yield self.align_some(reads, np.flatnonzero(reads.roles != SECOND_MATE), min_identity)
-
-    def align_some(self, reads: Reads, firsts: Integers, min_identity: float) -> Alignments:
-        """Align the pairs and singles that begin at `firsts`. A read under `min_identity` counts as unmapped."""
-        rows, steps = self._map(reads, firsts)
+    def align(self, reads: Reads, min_read_ani: float) -> Iterator[Alignments]:
+        rows, steps = self._map(reads, np.flatnonzero(reads.roles != SECOND_MATE))
         read, scaffold, start, strand, query_start, query_end, mapq, facing, step_count = rows.T
         length, reverse, second = reads.lengths[read], strand < 0, reads.roles[read] == SECOND_MATE
         left_clip = np.where(reverse, length - query_end, query_start)
@@ -80,15 +84,15 @@ class Minimap2:
         alignments = Alignments(records, steps, reads.bases, reads.qualities)
         measure_identity(alignments, self.target.axis)
 
-        mapped = reach_identity(records, min_identity)
+        mapped = reach_identity(records, mapped_identity(min_read_ani))
         records = records[mapped]
         _link_mates(records, read[mapped], facing[mapped] > 0)
-        return alignments._replace(records=records)
+        yield alignments._replace(records=records)
 
     def _map(self, reads: Reads, firsts: Integers) -> tuple[Integers, np.ndarray]:
         """One row for each read's best alignment, and their CIGAR steps with room for a clip at both ends."""
         if not hasattr(self._buffers, "own"):
-            self._buffers.own = mappy.ThreadBuffer()
+            self._buffers.own = self._new_buffer()
         align, buffer, bases = self._aligner.map, self._buffers.own, reads.bases
         lasts, ends = firsts + (reads.roles[firsts] == FIRST_MATE), reads.starts + reads.lengths
         spans = np.column_stack([firsts, reads.starts[firsts], ends[firsts], reads.starts[lasts], ends[lasts]])
@@ -113,7 +117,7 @@ class Minimap2:
 def _facing_pair(own: list[mappy.Alignment], mates: list[mappy.Alignment]) -> tuple[mappy.Alignment, ...]:
     """Choose the hit of each mate that makes the best proper pair; none if their best hits apart score far better."""
     chosen: tuple[mappy.Alignment, ...] = ()
-    best = _score(own[0]) + _score(mates[0]) - _FACING_BONUS if own and mates else 0
+    best = _score(own[0]) + _score(mates[0]) - FACING_BONUS if own and mates else 0
     for one, other in product(own, mates):
         if _face_each_other(one, other) and (score := _score(one) + _score(other)) > best:
             best, chosen = score, (one, other)

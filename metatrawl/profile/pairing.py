@@ -1,6 +1,8 @@
 """When two mates are a proper pair. Both embedded engines go by this one rule."""
 
 MAX_FRAGMENT = 1000
+FACING_BONUS = 15
+"""In score: mates that face each other are preferred unless five more mismatches speak against them."""
 
 
 def is_proper_fragment(forward_start: int, reverse_end: int) -> bool:

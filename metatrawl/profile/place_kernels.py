@@ -1,80 +1,109 @@
 """The places that a read's seeds suggest, and how well it fits each."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from metatrawl.kernels.jit import helper, kernel, signed, trailing_zeros
 from metatrawl.kernels.simd import WIDTH, equal_to, prefetch, without_lowest_bit
-from metatrawl.profile.seed_kernels import (
+from metatrawl.profile.seed_kernels import SEED_LENGTH, Hashes
+from metatrawl.profile.seed_table_kernels import (
     LOOK_AHEAD,
     MAX_PLACES,
-    SEED_LENGTH,
-    SLOTS,
-    Hashes,
     Table,
+    cell_in,
+    count_places,
+    goes_on,
     home_line,
+    is_reversed_in,
     next_line,
+    prefetch_line,
     slots_of,
 )
+from metatrawl.profile.target import Axis
 from metatrawl.reads.batch import Bytes, Integers, Reads
 from metatrawl.reads.batch_kernels import mismatches, strand_offset
 
 PLACE = np.dtype(
     [
         ("key", np.int64),  # the first cell times two, plus one on the reverse strand
-        ("read", np.int32),
-        ("votes", np.int16),  # seeds that agree on it
+        ("seed", np.uint32),  # the cell of a seed that gave it, which tells its scaffold
+        ("votes", np.int16),  # seeds that agree on it, without those of repeats that the table holds only in part
         ("edits", np.int16),
     ]
 )
 Places = NDArray[np.void]
 
 MAX_PLACES_PER_READ = 48
+_FEW_PLACES = 8
+"""A seed with more places waits for the read's other seeds, so that a repeat cannot crowd their places out."""
+
+_BASES_PER_EDIT = 12
+_END_LENGTH, END_EDITS = 12, 2
+"""More mismatches than these, overall or at an end, suggest a gap or a clip."""
+
+
+class Found(NamedTuple):
+    """The places of some of a batch's reads. Those of `reads[n]` are `places[bounds[n]:bounds[n + 1]]`."""
+
+    reads: Integers
+    places: Places
+    bounds: Integers
+    seed_bounds: Integers
+    """Likewise for the seeds that were looked up."""
+    repeats: NDArray[np.bool_]
+    """Whether a read has more places than are listed."""
+
+
+@helper
+def _add_places(
+    table: Table, seed: np.uint64, before: int, after: int, vote: int, places: Places, first: int, count: int
+) -> int:
+    """Add a seed's places to a read's, which are `places[first:count]`, and return the new count.
+
+    The read has so many bases `before` and `after` the seed.
+    """
+    line = home_line(table, seed)
+    while True:
+        slots = slots_of(table, line, seed)
+        while slots:
+            slot = trailing_zeros(slots)
+            cell, reverse = cell_in(table, line, slot), is_reversed_in(table, line, slot, seed)
+            key, known = 2 * (cell - (after if reverse else before)) + reverse, first
+            while known < count and places[np.uint64(known)]["key"] != key:
+                known += 1
+            place = places[np.uint64(known)]
+            if known < count:
+                place["votes"] += vote
+            elif count - first < MAX_PLACES_PER_READ:
+                place["key"], place["seed"], place["votes"] = key, cell, vote
+                count += 1
+            slots = without_lowest_bit(slots)
+        if not goes_on(table, line, seed):
+            return count
+        line = next_line(table, line)
 
 
 @kernel
-def find_places(
-    reads: Reads, cells: Integers, hashes: Hashes, table: Table, places: Places, bounds: Integers, repeats: Bytes
-) -> None:
-    """List where each read's seeds put it, in `places[bounds[read]:bounds[read + 1]]`.
-
-    `repeats` marks reads with more places than can be listed.
-    """
-    count = index = 0
-    for read in range(len(reads.starts)):
-        start, last = reads.starts[read], reads.lengths[read] - SEED_LENGTH
-        while index < len(cells) and cells[index] < start:
-            index += 1
-        first, repeated = count, False
-        while index < len(cells) and cells[index] <= start + last:
-            offset = cells[index] - start
-            prefetch(table, home_line(table, hashes[np.uint64(min(index + LOOK_AHEAD, len(cells) - 1))]))
-            seed = hashes[index]
-            line, hits = home_line(table, seed), 0
-            while True:
-                slots = slots_of(table, line, seed)
-                while slots:
-                    slot = np.uint64(line + trailing_zeros(slots))
-                    reverse = signed((table[slot] ^ seed) & np.uint64(1))
-                    key = 2 * (signed(table[slot + np.uint64(SLOTS)]) - (last - offset if reverse else offset))
-                    known = first
-                    while known < count and places[np.uint64(known)]["key"] != key + reverse:
-                        known += 1
-                    if known < count:
-                        places[np.uint64(known)]["votes"] += 1
-                    elif count - first < MAX_PLACES_PER_READ:
-                        places[count]["key"], places[count]["read"], places[count]["votes"] = key + reverse, read, 1
-                        count += 1
-                    else:
-                        repeated = True
-                    hits += 1
-                    slots = without_lowest_bit(slots)
-                if not table[np.uint64(line + SLOTS - 1)]:
-                    break
-                line = next_line(table, line)
-            repeated |= hits >= MAX_PLACES
-            index += 1
-        bounds[read + 1], repeats[read] = count, repeated
+def find_places(reads: Reads, cells: Integers, hashes: Hashes, table: Table, found: Found) -> None:
+    """Fill `found` with the places where the reads' seeds put them."""
+    count = found.bounds[0] = 0
+    for number, read in enumerate(found.reads):
+        start, last, first, most = reads.starts[read], reads.lengths[read] - SEED_LENGTH, count, 0
+        for take_common in range(2):
+            for index in range(np.uint64(found.seed_bounds[number]), np.uint64(found.seed_bounds[number + 1])):
+                prefetch_line(table, hashes[np.uint64(min(signed(index) + LOOK_AHEAD, len(hashes) - 1))])
+                seed, before = hashes[index], cells[index] - start
+                hits = count_places(table, seed)
+                most = max(most, hits)
+                if hits and (hits > _FEW_PLACES) == take_common and count - first < MAX_PLACES_PER_READ:
+                    vote = signed(hits < MAX_PLACES)
+                    count = _add_places(table, seed, before, last - before, vote, found.places, first, count)
+            if most <= _FEW_PLACES:
+                break
+        found.bounds[number + 1] = count
+        found.repeats[number] = most >= MAX_PLACES or count - first == MAX_PLACES_PER_READ
 
 
 @helper
@@ -83,15 +112,71 @@ def read_offset(reads: Reads, read: int, key: int) -> int:
 
 
 @kernel
-def count_edits(reads: Reads, reference: Bytes, places: Places) -> None:
+def count_edits(reads: Reads, reference: Bytes, found: Found) -> None:
     """Set each place's `edits` to the read's mismatches there, without gaps."""
-    for index in range(len(places)):
-        coming = places[min(index + LOOK_AHEAD, len(places) - 1)]["key"] >> 1
-        for line in range(4):
-            prefetch(reference, coming + line * WIDTH)
-        key, read = places[index]["key"], places[index]["read"]
-        at = read_offset(reads, read, key)
-        places[index]["edits"] = mismatches(reads.bases, at, reference, key >> 1, reads.lengths[read])
+    places, last = found.places, found.bounds[-1] - 1
+    for number, read in enumerate(found.reads):
+        for index in range(found.bounds[number], found.bounds[number + 1]):
+            coming = places[min(index + LOOK_AHEAD // 2, last)]["key"] >> 1
+            for line in range(4):
+                prefetch(reference, coming + line * WIDTH)
+            key = places[index]["key"]
+            at = read_offset(reads, read, key)
+            places[index]["edits"] = mismatches(reads.bases, at, reference, key >> 1, reads.lengths[read])
+
+
+@helper
+def scaffold_at(axis: Axis, cell: int) -> int:
+    low, size = 0, len(axis.starts)
+    while size > 1:
+        half = size >> 1
+        low += half if axis.starts[np.uint64(low + half)] <= cell else 0
+        size -= half
+    return low
+
+
+@helper
+def lies_within(axis: Axis, scaffold: int, key: int, length: int) -> bool:
+    return axis.starts[scaffold] <= key >> 1 <= axis.ends[scaffold] - length
+
+
+@helper
+def overhangs_anywhere(axis: Axis, places: Places, length: int) -> bool:
+    """Whether one of a read's places reaches beyond the end of its scaffold."""
+    overhangs = False
+    for place in places:
+        overhangs |= not lies_within(axis, scaffold_at(axis, signed(place["seed"])), place["key"], length)
+    return overhangs
+
+
+@helper
+def looks_ungapped(bases: Bytes, at: int, reference: Bytes, cell: int, length: int, edits: int) -> bool:
+    """The quick test that most reads pass: few mismatches, and clean ends."""
+    if edits * _BASES_PER_EDIT > length or length <= _END_LENGTH:
+        return False
+    tail = length - _END_LENGTH
+    return edits <= END_EDITS or (
+        mismatches(bases, at, reference, cell, _END_LENGTH) <= END_EDITS
+        and mismatches(bases, at + tail, reference, cell + tail, _END_LENGTH) <= END_EDITS
+    )
+
+
+@helper
+def has_stronger_rival(places: Places, key: int, length: int) -> bool:
+    """Whether a place that fits badly without gaps has more seeds than `key`, and so may fit better with one."""
+    votes = rival_votes = 0
+    for place in places:
+        if place["key"] == key:
+            votes = place["votes"]
+        elif place["edits"] * _BASES_PER_EDIT > length:
+            rival_votes = max(rival_votes, place["votes"])
+    return rival_votes > votes
+
+
+@helper
+def allowed_edits(length: int, identity: float) -> float:
+    """The margin keeps a read that lies exactly on the threshold from failing by rounding."""
+    return (1 - identity + 1e-9) * length
 
 
 @helper

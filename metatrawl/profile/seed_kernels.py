@@ -1,33 +1,28 @@
-"""Seeds of reads and references, and the index that finds a seed's places.
+"""Finding the seeds of reads and references.
 
 A seed is a closed syncmer: a 19-mer whose least 8-mer, by a hash that is the same on both strands, is its first or
 last. That picks one 19-mer in six, and at least one from any 29 bases, with no regard to what lies around it.
-
-The index is a hash table of cache lines. A line has eight tags, then their eight cells; a full one spills into
-the next. A tag is 30 bits of the seed's hash and a bit for its strand, and is never 0.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from metatrawl.kernels.jit import helper, kernel, popcount, signed, trailing_zeros
-from metatrawl.kernels.simd import WIDTH, eight_equal_to, equal_to, first_bits, prefetch, without_lowest_bit
-from metatrawl.reads.batch import Bytes, Integers
+from metatrawl.kernels.jit import helper, kernel, trailing_zeros
+from metatrawl.kernels.simd import WIDTH, equal_to, first_bits, reversed_bits, thirty_two_with_bit, without_lowest_bit
+from metatrawl.reads.batch import Bytes, Integers, Reads
 
 Hashes = NDArray[np.uint64]
-Table = NDArray[np.uint32]
+Marks = NDArray[np.uint64]
+"""One bit for each cell, set where a seed begins."""
+
 SEED_LENGTH = 19
-MAX_PLACES = 32
-"""A seed with this many places is a repeat whose other places are not kept."""
-SLOTS, LINE = 8, 16
-LOOK_AHEAD = 32
 STRETCH = 2048
 """Cells taken at a time, so that the work arrays stay in the first cache."""
 
 
 @helper
-def _mark_seeds(bases: Bytes, forward: Bytes, reverse: Bytes, marks: Bytes, ranks: NDArray, least: NDArray) -> None:
-    """Set `marks` to 1 where a seed begins, and fill `forward` and `reverse` with the 4-mers of both strands.
+def _mark_stretch(bases: Bytes, forward: Bytes, reverse: Bytes, marks: Bytes, ranks: NDArray, least: NDArray) -> None:
+    """Set `marks` to 1 where a seed begins. `forward` and `reverse` take the 4-mers of both strands on the way.
 
     These are plain loops over narrow integers, which the compiler turns into vector code.
     """
@@ -47,65 +42,83 @@ def _mark_seeds(bases: Bytes, forward: Bytes, reverse: Bytes, marks: Bytes, rank
         marks[i] = closed & (np.uint8(marks[i] | marks[i + 4] | marks[i + 8] | marks[i + 12] | marks[i + 15]) == 0)
 
 
-@helper
-def _join(quads: Bytes, first: int, step: int, last: int) -> int:
-    """A 19-mer from four 4-mers and a fifth that overlaps the fourth by a base."""
-    word = 0
-    for index in range(4):
-        word = word << 8 | signed(quads[np.uint64(first + index * step)])
-    return word << 6 | signed(quads[np.uint64(last)])
-
-
 @kernel
-def list_seeds(bases: Bytes, cells: Integers, hashes: Hashes, narrow: Bytes, wide: NDArray[np.uint16]) -> int:
-    """Fill `cells` and `hashes`, and return the number of seeds. `narrow` and `wide` are room to work in."""
-    forward, reverse, marks = narrow[0], narrow[1], narrow[2]
-    count = 0
+def mark_seeds(bases: Bytes, marks: Marks, narrow: Bytes, wide: NDArray[np.uint16]) -> None:
+    """Fill `marks`, which begin as zeros. `narrow` and `wide` are room to work in."""
     for begin in range(0, len(bases) - SEED_LENGTH + 1, STRETCH):
         stretch = bases[begin : begin + STRETCH + SEED_LENGTH - 1]
-        _mark_seeds(stretch, forward, reverse, marks, wide[0], wide[1])
+        _mark_stretch(stretch, narrow[0], narrow[1], narrow[2], wide[0], wide[1])
         places = len(stretch) - SEED_LENGTH + 1
         for done in range(0, places, WIDTH):
-            found = equal_to(marks, done, 1) & first_bits(places - done)
-            while found:
-                at = done + trailing_zeros(found)
-                ahead, back = _join(forward, at, 4, at + 15), _join(reverse, at + 15, -4, at)
-                mixed = np.uint64(min(ahead, back)) * np.uint64(0x9E3779B97F4A7C15)
-                cells[np.uint64(count)] = begin + at
-                hashes[np.uint64(count)] = ((mixed ^ (mixed >> np.uint64(29))) | np.uint64(3)) ^ np.uint64(ahead < back)
-                count += 1
-                found = without_lowest_bit(found)
+            marks[(begin + done) // WIDTH] = equal_to(narrow[2], done, 1) & first_bits(places - done)
+
+
+@helper
+def _hash_at(bases: Bytes, cell: int) -> np.uint64:
+    """The hash of the 19-mer at a cell. It is the same on both strands, but for its lowest bit."""
+    length, used = np.uint64(SEED_LENGTH), first_bits(SEED_LENGTH)
+    ahead = (thirty_two_with_bit(bases, cell, 2) & used) << length | thirty_two_with_bit(bases, cell, 1) & used
+    # Complementing a base flips both its bits. Reversing the word also swaps its halves, so they are swapped back.
+    mirrored = reversed_bits(~ahead) >> np.uint64(64 - 2 * SEED_LENGTH)
+    back = (mirrored & used) << length | mirrored >> length
+    mixed = min(ahead, back) * np.uint64(0x9E3779B97F4A7C15)
+    return ((mixed ^ (mixed >> np.uint64(29))) | np.uint64(1)) ^ np.uint64(ahead < back)
+
+
+@helper
+def _marks_from(marks: Marks, cell: int) -> np.uint64:
+    """The marks of the 64 cells from `cell`."""
+    word, shift = np.uint64(cell >> 6), np.uint64(cell & 63)
+    return marks[word] >> shift | (marks[word + np.uint64(1)] << np.uint64(1)) << (np.uint64(63) - shift)
+
+
+@helper
+def _list_all(bases: Bytes, marks: Marks, begin: int, end: int, cells: Integers, hashes: Hashes, count: int) -> int:
+    """Add the seeds that begin from `begin` to before `end` to the `count` that are listed. Returns the new count."""
+    for done in range(begin, end, WIDTH):
+        found = _marks_from(marks, done) & first_bits(end - done)
+        while found:
+            cell = done + trailing_zeros(found)
+            cells[np.uint64(count)], hashes[np.uint64(count)] = cell, _hash_at(bases, cell)
+            count += 1
+            found = without_lowest_bit(found)
     return count
 
 
 @helper
-def home_line(table: Table, seed: np.uint64) -> int:
-    """The index in the table where a seed's search begins."""
-    return signed(((seed >> np.uint64(32)) * np.uint64(len(table) // LINE)) >> np.uint64(32)) * LINE
-
-
-@helper
-def next_line(table: Table, line: int) -> int:
-    return line + LINE if line + LINE < len(table) else 0
-
-
-@helper
-def slots_of(table: Table, line: int, seed: np.uint64) -> np.uint64:
-    """A mask of the line's slots that hold the seed, on either strand."""
-    return eight_equal_to(table, line, np.uint32(seed)) | eight_equal_to(table, line, np.uint32(seed ^ np.uint64(1)))
+def _list_apart(bases: Bytes, marks: Marks, begin: int, end: int, cells: Integers, hashes: Hashes, count: int) -> int:
+    """Like `_list_all`, but leave out each seed that overlaps the one listed before it."""
+    cell = begin
+    while cell < end:
+        skipped = trailing_zeros(_marks_from(marks, cell))
+        cell += skipped
+        if skipped < WIDTH and cell < end:
+            cells[np.uint64(count)], hashes[np.uint64(count)] = cell, _hash_at(bases, cell)
+            count += 1
+            cell += SEED_LENGTH
+    return count
 
 
 @kernel
-def insert_seeds(table: Table, cells: Integers, hashes: Hashes) -> None:
-    """Add seeds to the index, but for those that have MAX_PLACES already."""
-    for index in range(len(cells)):
-        prefetch(table, home_line(table, hashes[min(index + LOOK_AHEAD, len(cells) - 1)]))
-        seed = hashes[index]
-        line = home_line(table, seed)
-        places = popcount(slots_of(table, line, seed))
-        while table[line + SLOTS - 1] and places < MAX_PLACES:
-            line = next_line(table, line)
-            places += popcount(slots_of(table, line, seed))
-        if places < MAX_PLACES:
-            slot = line + trailing_zeros(eight_equal_to(table, line, 0))
-            table[slot], table[slot + SLOTS] = np.uint32(seed), cells[index]
+def list_seeds(bases: Bytes, marks: Marks, cells: Integers, hashes: Hashes) -> int:
+    """Fill `cells` and `hashes` with all marked seeds, and return their number. `bases` must end in slack."""
+    return _list_all(bases, marks, 0, WIDTH * (len(marks) - 1), cells, hashes, 0)
+
+
+@kernel
+def list_read_seeds(
+    reads: Reads, marks: Marks, chosen: Integers, apart: bool, cells: Integers, hashes: Hashes, bounds: Integers
+) -> None:
+    """List the seeds of the chosen reads: all, or only some that lie `apart`, with no base in common.
+
+    Those of `chosen[n]` go from `bounds[n]` to `bounds[n + 1]`.
+    """
+    count = bounds[0] = 0
+    for number, read in enumerate(chosen):
+        begin = reads.starts[read]
+        end = begin + reads.lengths[read] - SEED_LENGTH + 1
+        if apart:
+            count = _list_apart(reads.bases, marks, begin, end, cells, hashes, count)
+        else:
+            count = _list_all(reads.bases, marks, begin, end, cells, hashes, count)
+        bounds[number + 1] = count

@@ -1,39 +1,69 @@
-"""Finding the seeds of a sequence, and indexing those of a reference. `seed_kernels` says what a seed is."""
+"""Indexing the seeds of a reference, and looking up those of reads. `seed_kernels` says what a seed is."""
+
+from contextlib import closing
 
 import numpy as np
 
 from metatrawl.kernels.simd import WIDTH
-from metatrawl.process.parallel import ordered_map
-from metatrawl.profile.seed_kernels import (
-    LINE,
-    SEED_LENGTH,
-    SLOTS,
-    STRETCH,
-    Hashes,
-    Table,
-    insert_seeds,
-    list_seeds,
-)
-from metatrawl.reads.batch import Bytes, Integers
+from metatrawl.process.parallel import ahead
+from metatrawl.profile.place_kernels import MAX_PLACES_PER_READ, PLACE, Found, count_edits, find_places
+from metatrawl.profile.seed_kernels import SEED_LENGTH, STRETCH, Hashes, Marks, list_read_seeds, list_seeds, mark_seeds
+from metatrawl.profile.seed_table_kernels import LINE_WORDS, SLOTS, Table, insert_seeds
+from metatrawl.reads.batch import Bytes, Integers, Reads
 
-_INDEXED_AT_ONCE = 1 << 20
+_BASES_PER_LINE = 39
+"""This fills 6.5 of a line's 10 slots, and makes the table 1.64 bytes a base."""
+_MOST_FILLED = 0.85
+_INDEXED_AT_ONCE = 1 << 19
 
 
 def build_table(bases: Bytes, threads: int = 1) -> Table:
-    """Index the seeds of a reference."""
-    parts = [bases[at : at + _INDEXED_AT_ONCE + SEED_LENGTH - 1] for at in range(0, len(bases), _INDEXED_AT_ONCE)]
-    # Counted first, since low-complexity sequence has more than its share. Keeping them would take 3 bytes a base.
-    lines = sum(ordered_map(lambda part: len(find_seeds(part)[0]), parts, threads)) // (SLOTS // 2) + 1
-    memory = np.zeros((lines + 1) * LINE, np.uint32)
-    table = memory[-memory.ctypes.data % 64 // 4 :][: lines * LINE]
-    for number, (cells, hashes) in enumerate(ordered_map(find_seeds, parts, min(threads, 2), depth=1)):
-        insert_seeds(table, cells + number * _INDEXED_AT_ONCE, hashes)
+    """Index the seeds of a reference that ends in at least 64 unknown cells."""
+    lines = len(bases) // _BASES_PER_LINE + 1
+    # Sequence of low complexity has more than its share of seeds, and can need a larger table.
+    while (table := _filled_table(bases, lines, threads)) is None:
+        lines += lines // 2 + 1
     return table
 
 
-def find_seeds(bases: Bytes) -> tuple[Integers, Hashes]:
-    """Each seed's cell, and its hash with the strand in the lowest bit."""
-    cells, hashes = np.empty(len(bases), np.int64), np.empty(len(bases), np.uint64)
+def _filled_table(bases: Bytes, lines: int, threads: int) -> Table | None:
+    """None if the seeds do not fit. They are added in order, so the table is the same with any number of threads."""
+    memory = np.zeros((lines + 1) * LINE_WORDS, np.uint32)
+    words = memory[-memory.ctypes.data % 64 // 4 :][: lines * LINE_WORDS]
+    table, room = Table(words, words.view(np.uint16)), int(_MOST_FILLED * SLOTS * lines)
+    parts = (find_seeds(bases, at, at + _INDEXED_AT_ONCE) for at in range(0, len(bases), _INDEXED_AT_ONCE))
+    with closing(ahead(parts) if threads > 1 else parts) as coming:
+        for cells, hashes in coming:
+            if not (room := insert_seeds(table, cells, hashes, room)):
+                return None
+    return table
+
+
+def find_seeds(bases: Bytes, begin: int, end: int) -> tuple[Integers, Hashes]:
+    """The cell and the hash of each seed that begins from `begin` to before `end`."""
+    marks = seed_marks(bases[begin : end + SEED_LENGTH - 1])
+    count = int(np.bitwise_count(marks).sum())
+    cells, hashes = np.empty(count, np.int64), np.empty(count, np.uint64)
+    list_seeds(bases[begin:], marks, cells, hashes)
+    cells += begin
+    return cells, hashes
+
+
+def seed_marks(bases: Bytes) -> Marks:
+    marks = np.zeros(len(bases) // WIDTH + 2, np.uint64)
     work = np.empty((3, STRETCH + 2 * WIDTH), np.uint8), np.empty((2, STRETCH + 2 * WIDTH), np.uint16)
-    count = list_seeds(bases, cells, hashes, *work)
-    return cells[:count], hashes[:count]
+    mark_seeds(bases, marks, *work)
+    return marks
+
+
+def look_up(reads: Reads, marks: Marks, chosen: Integers, table: Table, reference: Bytes, apart: bool) -> Found:
+    """The places of the chosen reads, by all their seeds or only by some that lie `apart`."""
+    most = reads.size // SEED_LENGTH if apart else int(np.bitwise_count(marks).sum())
+    cells, hashes = np.empty(most, np.int64), np.empty(most, np.uint64)
+    bounds, seed_bounds = np.empty((2, len(chosen) + 1), np.int64)
+    list_read_seeds(reads, marks, chosen, apart, cells, hashes, seed_bounds)
+    places = np.empty(len(chosen) * MAX_PLACES_PER_READ + 1, PLACE)
+    found = Found(chosen, places, bounds, seed_bounds, np.empty(len(chosen), np.bool_))
+    find_places(reads, cells, hashes[: seed_bounds[-1]], table, found)
+    count_edits(reads, reference, found)
+    return found

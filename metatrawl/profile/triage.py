@@ -1,4 +1,4 @@
-"""The default engine: a compiled kernel places most reads, and minimap2 gets only the doubtful ones."""
+"""The default engine. Most reads are placed at a glance, and only the doubtful ones are aligned with gaps."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,38 +6,40 @@ from pathlib import Path
 import numpy as np
 
 from metatrawl.profile.alignments import MATCH, RECORD, Alignments
-from metatrawl.profile.minimap2 import Minimap2
-from metatrawl.profile.place_kernels import MAX_PLACES_PER_READ, PLACE, count_edits, find_places
-from metatrawl.profile.seed_kernels import Table
-from metatrawl.profile.seeds import build_table, find_seeds
+from metatrawl.profile.distant_reads import mapped_identity
+from metatrawl.profile.doubtful_kernels import settle_doubtful
+from metatrawl.profile.fit_kernels import Fits, most_steps
+from metatrawl.profile.seed_table_kernels import Table
+from metatrawl.profile.seeds import build_table, look_up, seed_marks
 from metatrawl.profile.target import Axis, MappingTarget
 from metatrawl.profile.triage_kernels import settle
-from metatrawl.reads.batch import Integers, Reads
+from metatrawl.reads.batch import Reads
 
 
-def triage(reads: Reads, axis: Axis, table: Table, min_identity: float) -> tuple[Alignments, Integers]:
-    """Place the reads that clearly fit without a gap.
+def triage(reads: Reads, axis: Axis, table: Table, min_read_ani: float) -> Alignments:
+    """Align a batch. Unmapped reads get no record, and mates' records follow each other."""
+    identities = float(mapped_identity(min_read_ani)), float(min_read_ani)
+    marks, left = seed_marks(reads.bases[: reads.size]), np.arange(len(reads.starts))
+    records, clear = np.empty(len(left), RECORD), 0
+    for first_look in (True, False):
+        found = look_up(reads, marks, left, table, axis.bases, apart=first_look)
+        doubtful = np.empty(len(left), np.bool_)
+        clear = settle(reads, axis, found, first_look, identities, records, clear, doubtful)
+        left = left[doubtful]
 
-    Returns their alignments, and the first read of each doubtful pair or single. Unmapped reads are in neither.
-    """
-    count = len(reads.starts)
-    places = np.empty(count * MAX_PLACES_PER_READ, PLACE)
-    bounds, repeats = np.zeros(count + 1, np.int64), np.empty(count, np.uint8)
-    find_places(reads, *find_seeds(reads.bases[: reads.size]), table, places, bounds, repeats)
-    count_edits(reads, axis.bases, places[: bounds[-1]])
-    records, doubtful = np.empty(count, RECORD), np.empty(count, np.int64)
-    settled, doubts = settle(reads, axis, (places, bounds, repeats), float(min_identity), records, doubtful)
-    cigars = (records["span"][:settled] << 4 | MATCH).astype(np.uint32)
-    return Alignments(records[:settled], cigars, reads.bases, reads.qualities), doubtful[:doubts]
+    longest = int(reads.lengths[left].max(initial=0))
+    cigars = np.empty(clear + len(left) * most_steps(longest), np.uint32)
+    cigars[:clear] = records["span"][:clear] << 4 | MATCH
+    alignments = Alignments(records, cigars, reads.bases, reads.qualities)
+    room = Fits.for_reads(longest)
+    count, steps = settle_doubtful(reads, axis, found, doubtful, identities[0], room, alignments, clear)
+    return alignments._replace(records=records[:count], cigars=cigars[:steps])
 
 
 class Triage:
     def __init__(self, target: MappingTarget, folder: Path, threads: int) -> None:
         self.target = target
-        self._minimap2 = Minimap2(target, folder, threads)
         self._table = build_table(target.axis.bases, threads)
 
-    def align(self, reads: Reads, min_identity: float) -> Iterator[Alignments]:
-        clear, doubtful = triage(reads, self.target.axis, self._table, min_identity)
-        yield clear
-        yield self._minimap2.align_some(reads, doubtful, min_identity)
+    def align(self, reads: Reads, min_read_ani: float) -> Iterator[Alignments]:
+        yield triage(reads, self.target.axis, self._table, min_read_ani)

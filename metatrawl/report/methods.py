@@ -4,6 +4,7 @@ import json
 import platform
 from collections.abc import Iterator
 from importlib.metadata import version
+from importlib.util import find_spec
 from typing import Any
 
 import polars as pl
@@ -15,9 +16,9 @@ from metatrawl.report.sharing import Sharing
 from metatrawl.settings.counting import ASSEMBLY_ENGINE, BAM_ENGINE
 from metatrawl.strains.settings import Criteria
 
-_PACKAGES = ("mappy", "pysylph", "pyrodigal", "numpy", "scipy", "duckdb", "polars", "plotly")
+_PACKAGES = ("pysylph", "pyrodigal", "numpy", "scipy", "duckdb", "polars", "plotly")
 _ENGINES = {
-    "triage": "mapped by gapless placement and minimap2",
+    "triage": "mapped by seeds, gapless placement and gapped alignment of the doubtful reads",
     "minimap2": "mapped with minimap2",
     "bowtie2": "mapped with Bowtie 2",
     BAM_ENGINE: "counted from existing alignments",
@@ -47,7 +48,8 @@ _TREE = {
 
 
 def versions() -> dict[str, str]:
-    return {"MetaTrawl": __version__, "Python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+    names = ("mappy", *_PACKAGES) if find_spec("mappy") else _PACKAGES
+    return {"MetaTrawl": __version__, "Python": platform.python_version()} | {name: version(name) for name in names}
 
 
 def methods(

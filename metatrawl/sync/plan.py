@@ -17,6 +17,7 @@ from metatrawl.execution.budget import usable_cores
 from metatrawl.genomes.species_table import read_species
 from metatrawl.io.files import user_path
 from metatrawl.log import event
+from metatrawl.process.dependencies import require_minimap2
 from metatrawl.profile.restate import outdated_samples
 from metatrawl.project.catalog import Project, remember, remembered
 from metatrawl.project.genome_use import samples_on_lesser_genomes
@@ -87,6 +88,8 @@ class Setup:
             raise InputError(f"{missing[0]}, which the project remembers, no longer exists")
 
     def require_programs(self) -> None:
+        if self.method.engine == "minimap2":
+            require_minimap2()
         needed = {"alignment": "bowtie2", "bowtie_build": "bowtie2-build"} if self.method.engine == "bowtie2" else {}
         needed |= {"sylph": "sylph"} if self.sources.sylph_dbs and self.config.screen_engine == "sylph" else {}
         for stage, program in needed.items():

@@ -150,6 +150,7 @@ assert os.environ["DO_NOT_TRACK"] == "1" and not psutil.Process().children()
 
 def test_check_fails_only_for_what_is_required(metatrawl, tmp_path):
     assert "bowtie2\toptional" in metatrawl("check", env={"PATH": str(tmp_path)}).stdout
-    (tmp_path / "mappy.py").write_text("raise ImportError('libz.so.1 is missing')")
+    for package in ("mappy", "pysam"):
+        (tmp_path / f"{package}.py").write_text("raise ImportError('libz.so.1 is missing')")
     broken = metatrawl("check", code=1, env={"PYTHONPATH": str(tmp_path)})
-    assert "mappy\tMISSING\tlibz.so.1 is missing" in broken.stdout
+    assert "pysam\tMISSING\tlibz.so.1 is missing" in broken.stdout and "mappy\toptional" in broken.stdout

@@ -16,9 +16,9 @@ from made_reads import Lab, mates_of, random_dna, reverse_complement, substitute
 from metatrawl.genomes.reference import decode_bases, encode_bases
 from metatrawl.profile.alignment_kernels import longest_matches, measure_identity
 from metatrawl.profile.alignments import RECORD, Alignments
-from metatrawl.profile.place_kernels import MAX_PLACES_PER_READ, PLACE, count_edits, edit_distance, find_places
-from metatrawl.profile.seed_kernels import MAX_PLACES
-from metatrawl.profile.seeds import build_table, find_seeds
+from metatrawl.profile.place_kernels import edit_distance
+from metatrawl.profile.seed_table_kernels import MAX_PLACES
+from metatrawl.profile.seeds import build_table, find_seeds, look_up, seed_marks
 from metatrawl.profile.target import MARGIN, MappingTarget
 from metatrawl.profile.triage import triage
 from metatrawl.reads import blocks, fastq
@@ -58,7 +58,7 @@ def test_seeds(seed):
     rng = np.random.default_rng(seed)
     half = "N".join(random_dna(rng, length) for length in (2500, 18, 19, rng.integers(300))) + "A" * 30
     sequence = half + reverse_complement(half)
-    cells, hashes = find_seeds(np.array(encode_bases(sequence.encode())))
+    cells, hashes = find_seeds(np.array(encode_bases(sequence.encode() + b"N" * 64)), 0, len(sequence))
     expected = list(naive_seeds(sequence))
     assert cells.tolist() == [at for at, _ in expected]
     assert np.diff(cells[cells < 2480]).max() <= 11
@@ -84,30 +84,47 @@ def noisy_fragments(rng, genome, count):
         yield reverse_complement(fragment) if rng.random() < 0.5 else fragment
 
 
+def lying_apart(seeds):
+    free = 0
+    for at, word in seeds:
+        if at >= free:
+            free = at + 19
+            yield at, word
+
+
 @SEEDS
 def test_places_and_their_edits(lab, seed):
-    rng = np.random.default_rng(seed)
+    rng, apart = np.random.default_rng(seed), seed % 2 == 1
     genome = repetitive_genome(rng)
     axis = MappingTarget.load(lab.reference(G=genome)).axis
     reads = lab.batch(singles=[fragment[: rng.integers(10, 200)] for fragment in noisy_fragments(rng, genome, 60)])
-    places = np.empty(60 * MAX_PLACES_PER_READ, PLACE)
-    bounds, repeats = np.zeros(61, np.int64), np.empty(60, np.uint8)
-    seeds = find_seeds(reads.bases[: reads.size])
-    find_places(reads, *seeds, build_table(axis.bases), places, bounds, repeats)
-    count_edits(reads, axis.bases, places[: bounds[-1]])
+    chosen, marks = np.flatnonzero(rng.random(60) < 0.6), seed_marks(reads.bases[: reads.size])
+    found = look_up(reads, marks, chosen, build_table(axis.bases, threads=1 + apart), axis.bases, apart)
 
     text, index = decode_bases(axis.bases).decode(), defaultdict(list)
     for at, word in naive_seeds(genome):
         index[word].append(MARGIN + at)
-    for read in range(60):
+    for number, read in enumerate(chosen):
         strands = letters(reads, read), letters(reads, read, reverse=True)
-        hits = [(at, strand, index[word]) for strand in (0, 1) for at, word in naive_seeds(strands[strand])]
+        seeds = list(lying_apart(naive_seeds(strands[0])) if apart else naive_seeds(strands[0]))
+        hits = [(at, 0, index[word]) for at, word in seeds]
+        hits += [(len(strands[0]) - 19 - at, 1, index[reverse_complement(word)]) for at, word in seeds]
         votes = Tally(2 * (cell - at) + strand for at, strand, cells in hits for cell in cells)
-        assert repeats[read] == any(len(cells) >= MAX_PLACES for *_, cells in hits)
-        if not repeats[read]:
+        assert np.diff(found.seed_bounds)[number] == len(seeds)
+        assert found.repeats[number] == any(len(cells) >= MAX_PLACES for *_, cells in hits)
+        if not found.repeats[number]:
             edits = {key: distance(strands[key & 1], text[key >> 1 :][: len(strands[0])]) for key in votes}
-            found = places[bounds[read] : bounds[read + 1]][["key", "votes", "edits"]].tolist()
-            assert sorted(found) == sorted((key, votes[key], edits[key]) for key in votes)
+            listed = found.places[found.bounds[number] : found.bounds[number + 1]][["key", "votes", "edits"]].tolist()
+            assert sorted(listed) == sorted((key, votes[key], edits[key]) for key in votes)
+
+
+def test_the_table_grows_for_a_reference_that_is_dense_in_seeds(rng):
+    """In a short tandem repeat, far more than one 19-mer in six is a seed."""
+    genome = "".join(random_dna(rng, 5) * 12 for _ in range(300)) + "N" * 64
+    bases = np.array(encode_bases(genome.encode()))
+    tags = build_table(bases).tags.reshape(-1, 32)[:, :10]
+    copies = Tally(find_seeds(bases, 0, len(bases))[1] >> 1)
+    assert np.count_nonzero(tags) == sum(min(count, MAX_PLACES) for count in copies.values()) > len(bases) / 4
 
 
 def naive_edit_distance(read, window):
@@ -157,19 +174,22 @@ def test_settled_pairs_lie_at_a_best_place(lab, seed):
     genome = repetitive_genome(rng)
     pairs = [mates_of(fragment) for fragment in noisy_fragments(rng, genome, 80)]
     axis, reads = MappingTarget.load(lab.reference(G=genome)).axis, lab.batch([*pairs, mates_of(random_dna(rng, 300))])
-    alignments, doubtful = triage(reads, axis, build_table(axis.bases), 0.5)
-    genome_seeds = {canonical(word) for _, word in naive_seeds(genome)}
-    seeded = [any(canonical(word) in genome_seeds for _, word in naive_seeds("N".join(pair))) for pair in pairs]
-    settled = [pair for number, pair in enumerate(pairs) if seeded[number] and 2 * number not in doubtful]
-    assert 2 * len(settled) == len(alignments.records) > 60
-    assert 160 not in doubtful
-    for pair, records in zip(settled, alignments.records.reshape(-1, 2), strict=True):
-        for read, record in zip(pair, records, strict=True):
+    records = triage(reads, axis, build_table(axis.bases), 0.5).records
+    by_name = {int(record["name_hash"]): records[records["name_hash"] == record["name_hash"]] for record in records}
+    assert int(reads.name_hashes[160]) not in by_name and len(by_name) > 75
+    clear = 0
+    for pair, name in zip(pairs, reads.name_hashes[:160:2].tolist(), strict=True):
+        mates = by_name.get(name, records[:0])
+        if (mates["cigar_end"] - mates["cigar_begin"]).tolist() != [1, 1]:  # it was aligned
+            continue
+        for read, record in zip(pair, mates, strict=True):
             placed = reverse_complement(read) if record["flags"] & 16 else read
             assert decode_bases(reads.bases[record["offset"] :][:100]).decode() == placed
             assert record["edits"] == distance(placed, genome[record["start"] - MARGIN :][:100])
         fewest, ties = best_pair_edits(genome, *pair)
-        assert (records["edits"].sum(), records["mapq"][0] == 0) == (fewest, ties > 1)
+        assert (mates["edits"].sum(), mates["mapq"][0] == 0) == (fewest, ties > 1)
+        clear += 1
+    assert clear > 30
 
 
 def naive_trim(first, second):
