@@ -1,7 +1,7 @@
 """A project of many samples and many genomes, written directly through the library.
 
-Real: the numbers of samples and of genomes in each, so the rows of every table but `gene_stats`; a store file for each
-sample; and counts that agree with their statistics. Some genomes are in most samples, and most in few.
+Real: the numbers of samples and of genomes in each, so the rows of every table of the catalog; each sample's files in
+the store; and counts that agree with their statistics. Some genomes are in most samples, and most in few.
 
 Scaled down: a genome has 2,000 random bases and 20 genes, where a real one has some 1,500 times the bases and 150 times
 the genes. It has three strains, each with one profile at 10x and one at 40x, which samples share. One genome of each
@@ -21,7 +21,7 @@ from harness import genome_name, sample_name
 from metatrawl.genomes.cache import GenomeCache
 from metatrawl.genomes.parsing import read_genome
 from metatrawl.genomes.reference import decode_bases
-from metatrawl.profile import statistics
+from metatrawl.profile.summary import describe_genome
 from metatrawl.project.catalog import Project, remember
 from metatrawl.project.profiles import Provenance, ReadTotals, SampleProfile, commit_profiles
 from metatrawl.settings.counting import DEFAULT_ENGINE, ErrorModel, ReadFilters
@@ -50,11 +50,9 @@ def profiles_of(store, genome, rng):
     for depth in DEPTHS:
         for bases in strains:
             dense = np.eye(4, dtype=np.uint32)[bases] * rng.poisson(depth, LENGTH // 20).repeat(20)[:, None]
-            raw = GenomeCounts.from_dense(genome.reference, dense)
-            filtered = raw.without_errors(PROVENANCE.error_model)
-            row = {"genome": genome.name} | statistics.coverage_statistics(raw) | statistics.allele_statistics(filtered)
-            genes = statistics.gene_statistics(raw, filtered, genome.genes)
-            yield store.encode(genome, raw), row, genes.append_column("genome", pa.repeat(genome.name, GENES))
+            encoded = store.encode(genome, GenomeCounts.from_dense(genome.reference, dense))
+            row, genes = describe_genome(store, encoded, encoded.blobs, PROVENANCE.error_model)
+            yield encoded, {"genome": genome.name} | row, genes.append_column("genome", pa.repeat(genome.name, GENES))
 
 
 def make_project(folder: Path, samples: int, genomes_each: int):

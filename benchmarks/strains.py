@@ -20,7 +20,7 @@ sys.path.insert(0, str(ROOT / "tests"))
 from made_strains import made_reference, mutated, sequenced
 
 from metatrawl.genomes.reference import Genome
-from metatrawl.profile import statistics
+from metatrawl.profile.summary import describe_genome
 from metatrawl.project.catalog import Project
 from metatrawl.project.profiles import Provenance, SampleProfile, commit_profiles
 from metatrawl.settings.counting import DEFAULT_ENGINE, ErrorModel
@@ -56,12 +56,13 @@ class Cohort:
             bases = mutated(self.clades[strain % CLADES], 100, np.random.default_rng([2, strain]))
             parts.append((mutated(bases, rng.uniform(0, 1), rng), depth * share))
         raw, name = sequenced(self.genome.reference, parts, rng), f"C{sample:05d}"
-        stats = statistics.allele_statistics(raw.without_errors(ErrorModel()))
+        encoded = store.encode(self.genome, raw)
+        stats, _ = describe_genome(store, encoded, encoded.blobs, ErrorModel())
         return SampleProfile(
             name,
-            store.add_profile(name, [store.encode(self.genome, raw)]),
+            store.add_profile(name, [encoded]),
             Provenance(DEFAULT_ENGINE, error_model=ErrorModel()),
-            genome_stats=pa.Table.from_pylist([{"genome": "g", "coverage": depth, **stats}]),
+            genome_stats=pa.Table.from_pylist([{"genome": "g", **stats, "coverage": depth}]),
         )
 
     def add(self, db: Path, samples: range, threads: int):

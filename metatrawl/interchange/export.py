@@ -18,8 +18,10 @@ from metatrawl.interchange.bundle_folder import BundleFolder
 from metatrawl.interchange.provenance import provenance_text
 from metatrawl.io.files import published
 from metatrawl.project.catalog import Project
+from metatrawl.project.gene_stats import gene_stats_of_sample
 from metatrawl.project.profiles import SampleProfile, read_profile
 from metatrawl.query.positions import WINDOW_CELLS, Positions, require_counts
+from metatrawl.store.gene_stats import GeneStatsFiles
 from metatrawl.store.store import Store
 
 _TEXT = pa.dictionary(pa.uint32(), pa.string())
@@ -70,10 +72,9 @@ def write_manifest(bundles: Sequence[Bundle], path: Path) -> None:
 def load_profile(project: Project, sample_id: str) -> SampleProfile:
     """Return a complete sample as it was committed, or refuse its name."""
     with project.read() as connection:
-        profile = read_profile(connection, sample_id)
-    if profile is None:
-        raise InputError(f"{project.path} has no complete sample {sample_id}")
-    return profile
+        if not (profile := read_profile(connection, sample_id)):
+            raise InputError(f"{project.path} has no complete sample {sample_id}")
+        return replace(profile, gene_stats=gene_stats_of_sample(connection, GeneStatsFiles(project.store), sample_id))
 
 
 def _write_positions(store: Store, profile: SampleProfile, path: Path) -> None:

@@ -27,6 +27,7 @@ from metatrawl.project.register import register
 from metatrawl.project.runs import run_states
 from metatrawl.project.statistics import statistics_schemas
 from metatrawl.settings.counting import ASSEMBLY_ENGINE
+from metatrawl.store.gene_codec import GENE_STATS
 
 _COLUMNS = ("chrom", "genome", "pos", *BASES)
 # Small enough that a batch is still in the processor's cache when it is reduced.
@@ -121,7 +122,7 @@ class _BundleReader:
         gene_stats = abundance = None
         described = set(genome_stats["genome"].to_pylist())
         if bundle.gene_stats_file:
-            gene_stats = read_statistics(bundle.gene_stats_file, schemas["gene_stats"], "gene")
+            gene_stats = read_statistics(bundle.gene_stats_file, GENE_STATS, "gene")
         if bundle.sylph_abundance_file:
             abundance = read_abundances(bundle.sylph_abundance_file, schemas["sylph_abundance"], described)
         encoded = [self._references.encode(run_id, *genome) for genome in _read_profile(bundle, described)]

@@ -23,6 +23,7 @@ from metatrawl.project.register import NewSource, register
 from metatrawl.project.runs import run_states
 from metatrawl.project.statistics import statistics_schemas
 from metatrawl.reads.sources import ReadFiles
+from metatrawl.store.gene_codec import GENE_STATS
 from metatrawl.store.store import EncodedGenome
 
 
@@ -97,7 +98,7 @@ class _SampleCopier:
         self._references = References(project, cache_dir)
         self._provenances = source.provenances()
         with project.read() as connection:
-            self._schemas = statistics_schemas(connection)
+            self._schemas = statistics_schemas(connection) | {"gene_stats": GENE_STATS}
             copied = profiled_at(connection)
         self._samples: dict[str, dict[str, Any]] = {
             row["sample_id"]: {time: row.get(time) or 0.0 for time in ("created_at", "updated_at")}

@@ -53,7 +53,7 @@ def _restate_sample(
     from metatrawl.profile.summary import summarise
 
     with project.read() as connection:
-        old = read_profile(connection, sample_id, ["genome_stats", "sylph_abundance"])
+        old = read_profile(connection, sample_id)
     if old is None:  # deleted or purged since the sync began
         return
     assert old.genome_stats is not None

@@ -7,9 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from metatrawl.genomes.reference import UNKNOWN, Genes, Reference
+from metatrawl.genomes.reference import Reference
 from metatrawl.settings.counting import MIN_COV
-from metatrawl.store.counts import GenomeCounts, reference_counts
 
 Statistics = dict[str, float | int | None]
 
@@ -25,6 +24,37 @@ class ReadStarts:
 
     cells: NDArray[np.int64]
     reads: int
+
+
+@dataclass(frozen=True)
+class Alleles:
+    """What is left once errors are filtered out. The arrays have an entry for each site."""
+
+    deep_cells: int
+    """How many cells have MIN_COV reads or more."""
+    deeper_cells: int
+    """How many have more than MIN_COV."""
+    called_cells: int
+    """How many are deep, and have a known base in the reference."""
+    is_called: NDArray[np.bool_]
+    depth: NDArray[np.int64]
+    top: NDArray[np.int64]
+    on_reference: NDArray[np.int64]
+
+    @property
+    def is_substituted(self) -> NDArray[np.bool_]:
+        return self.is_called & (self.on_reference == 0)
+
+
+@dataclass(frozen=True)
+class RangeSums:
+    """For each of some ranges of cells: its length, its summed depth, and its numbers of cells of each kind."""
+
+    lengths: NDArray[np.int64]
+    depth: NDArray[np.int64]
+    covered: NDArray[np.int64]
+    called: NDArray[np.int64]
+    substituted: NDArray[np.int64]
 
 
 def spacing_statistics(reference: Reference, starts: ReadStarts) -> Statistics:
@@ -44,10 +74,8 @@ def spacing_statistics(reference: Reference, starts: ReadStarts) -> Statistics:
     }
 
 
-def coverage_statistics(raw: GenomeCounts) -> Statistics:
-    """Depth and breadth over the genome. The median and the deviation are those of the covered positions."""
-    length = raw.reference.genome_length
-    cells = np.bincount(raw.depth)
+def coverage_statistics(cells: NDArray[np.int64], length: int) -> Statistics:
+    """Depth and breadth, from the number of `cells` of each depth. The median and deviation are of the covered ones."""
     depths = np.flatnonzero(cells[1:]) + 1
     histogram = list(zip(depths.tolist(), cells[depths].tolist(), strict=True))
     covered, total, squares = (sum(count * depth**power for depth, count in histogram) for power in range(3))
@@ -62,39 +90,29 @@ def coverage_statistics(raw: GenomeCounts) -> Statistics:
     }
 
 
-def allele_statistics(filtered: GenomeCounts) -> Statistics:
-    """How the sample's alleles differ from the reference and among themselves, once errors are filtered out."""
-    called = _called(filtered)
-    counts, depth = filtered.site_counts, filtered.depth[filtered.sites].astype(np.int64)
-    on_reference = reference_counts(filtered.reference.bases[filtered.sites], counts)
-    top = np.maximum.reduce(list(counts.T)).astype(np.int64)
-    site_called, total = called[filtered.sites], np.count_nonzero(called)
-    mixed = np.count_nonzero(_is_heterogeneous(top, depth))
+def allele_statistics(alleles: Alleles) -> Statistics:
+    """How the sample's alleles differ from the reference and among themselves."""
+    depth, top, called, total = alleles.depth, alleles.top, alleles.is_called, alleles.called_cells
     return {
-        "5x_cov_sites": int(np.count_nonzero(filtered.depth >= MIN_COV)),
-        "heterogeneity": _ratio(mixed, np.count_nonzero(filtered.depth > MIN_COV)),
-        "ref_ani": _ratio(100 * (total - np.count_nonzero(site_called & (on_reference == 0))), total),
-        "conANI_reference": _ratio(100 * (total - np.count_nonzero(site_called & (on_reference != top))), total),
-        "SNS_count": int(np.count_nonzero(site_called & (top == depth) & (on_reference == 0))),
-        "SNV_count": int(np.count_nonzero(site_called & (top < depth))),
+        "5x_cov_sites": alleles.deep_cells,
+        "heterogeneity": _ratio(np.count_nonzero(_is_heterogeneous(top, depth)), alleles.deeper_cells),
+        "ref_ani": _ratio(100 * (total - np.count_nonzero(alleles.is_substituted)), total),
+        "conANI_reference": _ratio(100 * (total - np.count_nonzero(called & (alleles.on_reference != top))), total),
+        "SNS_count": int(np.count_nonzero(alleles.is_substituted & (top == depth))),
+        "SNV_count": int(np.count_nonzero(called & (top < depth))),
     }
 
 
-def gene_statistics(raw: GenomeCounts, filtered: GenomeCounts, genes: Genes) -> pa.Table:
+def gene_statistics(names: pa.Array, sums: RangeSums) -> pa.Table:
     """Each gene over its whole range, whatever other genes overlap it."""
-    begins, ends = genes.cells(raw.reference)
-    called = _called(filtered)
-    on_reference = reference_counts(raw.reference.bases[filtered.sites], filtered.site_counts)
-    substituted = filtered.sites[called[filtered.sites] & (on_reference == 0)]
-    differences = np.searchsorted(substituted, ends) - np.searchsorted(substituted, begins)
-    positions, lengths = _range_sums(called, begins, ends), ends - begins
+    identity = 100 * (sums.called - sums.substituted) / np.maximum(sums.called, 1)
     return pa.table(
         {
-            "gene": pa.array(genes.names, pa.string()),
-            "length": lengths,
-            "coverage": _range_sums(raw.depth, begins, ends) / lengths,
-            "breadth": _range_sums(raw.depth > 0, begins, ends) / lengths,
-            "ref_ani": pa.array(100 * (positions - differences) / np.maximum(positions, 1), mask=positions == 0),
+            "gene": names,
+            "length": sums.lengths,
+            "coverage": sums.depth / sums.lengths,
+            "breadth": sums.covered / sums.lengths,
+            "ref_ani": pa.array(identity, mask=sums.called == 0),
         }
     )
 
@@ -109,16 +127,6 @@ def without_depths(genome: Statistics, genes: pa.Table | None) -> tuple[Statisti
 def _is_heterogeneous(top: NDArray[np.int64], depth: NDArray[np.int64]) -> NDArray[np.bool_]:
     """Flag the sites where the commonest allele has at most four fifths of the reads, which errors seldom cause."""
     return (depth > MIN_COV) & (5 * top <= 4 * depth)
-
-
-def _called(filtered: GenomeCounts) -> NDArray[np.bool_]:
-    """Flag the cells that are deep enough to call alleles, and where the reference's base is known."""
-    return (filtered.depth >= MIN_COV) & (filtered.reference.bases != UNKNOWN)
-
-
-def _range_sums(values: NDArray, begins: NDArray[np.int64], ends: NDArray[np.int64]) -> NDArray[np.int64]:
-    bounds = np.column_stack([begins, ends]).ravel()
-    return np.add.reduceat(np.append(values, values[:1]), bounds, dtype=np.int64)[::2]
 
 
 def _ratio(part: float | np.integer, whole: int | np.integer) -> float | None:

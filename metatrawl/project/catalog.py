@@ -23,7 +23,7 @@ from metatrawl.io.wal import (
     undoable,
     was_interrupted,
 )
-from metatrawl.project.migrations import STORE_VERSION, migrate, pending_store_migrations
+from metatrawl.project.migrations import STORE_VERSION, has_gene_rows, migrate, pending_store_migrations
 from metatrawl.project.replacing import finish_replacing, successor_of
 from metatrawl.project.sql import Connection as Connection
 
@@ -175,7 +175,7 @@ class Project:
         The project of an earlier release is upgraded first. Do not nest this with another read or write.
         """
         with self.write_catalog_alone() as connection:
-            if not pending_store_migrations(self.store_folder, remembered(connection)):
+            if not (pending_store_migrations(self.store_folder, remembered(connection)) or has_gene_rows(connection)):
                 yield connection
                 return
         self._migrate_store()
@@ -202,8 +202,11 @@ class Project:
 
     def _migrate_store(self) -> None:
         """Run the store's pending migrations. Other writers wait, and readers only for the brief transactions."""
+        from metatrawl.project.moving_genes import move_gene_rows  # it loads NumPy and Arrow
+
         store = self.store_folder
         with locked(store / "locks" / "migration"):
+            move_gene_rows(self)
             with self.read() as connection:  # another writer may have done the work while this one waited
                 pending = pending_store_migrations(store, remembered(connection))
             for version, migration in pending.items():

@@ -1,23 +1,16 @@
 """Erasing samples from the catalog. DuckDB leaves deleted rows in its free blocks, so the file is written anew."""
 
-import shutil
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from metatrawl.io.files import locked, published, temporary_folder
-from metatrawl.io.wal import forget_interrupted_writes, take_in_wal, was_interrupted
-from metatrawl.project.catalog import Connection, Project, naming_failures, open_duckdb, remember, sql_path
+from metatrawl.project.catalog import Project, remember
 from metatrawl.project.known import note_purged
 from metatrawl.project.ownership import IDENTITY, identity
+from metatrawl.project.rewriting import rewrite_catalog
 from metatrawl.project.sql import NAMES, bind_names, fetch_values
 
-_SAMPLE_COLUMNS = """
-    SELECT table_name, list(column_name) FILTER (column_name IN ('sample_id', 'run_id'))
-    FROM duckdb_columns() JOIN (SELECT table_oid FROM duckdb_tables()) USING (table_oid)
-    WHERE database_name = 'old' GROUP BY table_name
-"""
 # A table may have described a sample before it was registered: by one of its runs, or in another letter case.
 _OTHER_SPELLINGS = f"""
     SELECT DISTINCT sample_id FROM sample_metadata
@@ -72,27 +65,4 @@ def erase_rows(project: Project, names: Collection[str]) -> None:
     with project.write() as connection:
         remember(connection, {IDENTITY: identity(connection) or None})  # it may follow from one of these samples
         note_purged(project, connection, names)
-        ((block_size,),) = connection.execute(
-            "SELECT block_size FROM pragma_database_size() WHERE database_name = current_database()"
-        ).fetchall()
-    with locked(project.lock), naming_failures(project.path), temporary_folder(project.path.parent) as folder:
-        if was_interrupted(project.path):
-            take_in_wal(project.path)
-        with open_duckdb(new := folder / "fresh", write=True, config={"default_block_size": block_size}) as connection:
-            connection.execute(f"ATTACH {sql_path(project.path)} AS old (TYPE duckdb, READ_ONLY)")
-            _copy_without(connection, names)
-        shutil.copymode(project.path, new)
-        with published(project.path, via=folder) as whole:
-            new.rename(whole)
-            forget_interrupted_writes(project.path)
-
-
-def _copy_without(connection: Connection, names: Collection[str]) -> None:
-    connection.execute("COPY FROM DATABASE old TO fresh (SCHEMA)")
-    for table, columns in connection.execute(_SAMPLE_COLUMNS).fetchall():
-        erased = " OR ".join(f"{column}::VARCHAR IN {NAMES}" for column in columns or ()) or "false"
-        connection.execute(
-            f'INSERT INTO "{table}" FROM old."{table}" WHERE ({erased}) IS NOT true',
-            bind_names(names) if columns else {},
-        )
-    connection.execute("CHECKPOINT")
+    rewrite_catalog(project, without_samples=names)

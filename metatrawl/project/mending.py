@@ -8,22 +8,28 @@ from typing import Any
 import pyarrow as pa
 
 from metatrawl.project.catalog import Connection, sql_path
+from metatrawl.project.gene_stats import PARTS, add_parts, forget_parts
 from metatrawl.project.profiles import STORED_COLUMNS, Provenance, parse_provenance
 from metatrawl.project.sql import (
     NAMES,
     bind_names,
+    fetch_table,
     fetch_values,
 )
+from metatrawl.store.gene_codec import MEASURES
+from metatrawl.store.gene_stats import GeneStatsFiles, with_all_columns
 from metatrawl.store.records import ProfileFile, StoredGenome
 
 KEYS = {
     "sample_genomes": ("sample_id", "genome"),
     "genome_stats": ("sample_id", "genome"),
-    "gene_stats": ("sample_id", "genome", "gene"),
+    PARTS: ("sample_id", "genome"),
     "sylph_abundance": ("sample_id", "genome"),
     "profile_inputs": ("sample_id",),
 }
 """The tables in which a profile has rows, and the columns that say what a row is about."""
+GENE_ROWS = "gene_stats"
+"""The table in which a catalog of version 1 has the genes' statistics."""
 
 
 def attach_old_catalog(connection: Connection, catalog: Path) -> set[str]:
@@ -39,6 +45,13 @@ def empty_table(connection: Connection, table: str) -> None:
 def copy_old_table(connection: Connection, table: str) -> None:
     """Copy a table that is whole from the attached catalog."""
     connection.execute(f"INSERT INTO {table} BY NAME FROM old.{table}")
+
+
+def make_table_for_gene_rows(connection: Connection, file: Path) -> str:
+    """Make an empty table like the attached catalog's GENE_ROWS in a file of its own, and return its name."""
+    table = f"salvaged.{GENE_ROWS}"
+    connection.execute(f"ATTACH {sql_path(file)} AS salvaged; CREATE TABLE {table} AS FROM old.{GENE_ROWS} LIMIT 0")
+    return table
 
 
 def profile_of(connection: Connection, sample_id: str) -> tuple[ProfileFile, Provenance]:
@@ -63,8 +76,9 @@ def samples_with_counts(connection: Connection) -> dict[str, tuple[str, int]]:
 
 def samples_lacking_rows(connection: Connection, table: str, gene_counts: Mapping[str, int]) -> set[str]:
     """Find the samples with fewer rows in the table than their genomes call for. `gene_counts` are by genes_id."""
-    keys = ", ".join(KEYS[table][:2])
-    expected = "coalesce(($counts::JSON ->> genes_id)::BIGINT, 0)" if table == "gene_stats" else "1"
+    keys = ", ".join(KEYS[table])
+    found = "sum(genes)" if table == PARTS else "count(*)"
+    expected = "coalesce(($counts::JSON ->> genes_id)::BIGINT, 0)" if table == PARTS else "1"
     # Only some profiles have rows in the last two tables.
     having_some = {
         "sylph_abundance": "(settings ->> 'reference') IS NULL",
@@ -73,10 +87,10 @@ def samples_lacking_rows(connection: Connection, table: str, gene_counts: Mappin
     rows = connection.execute(
         f"""
         SELECT DISTINCT sample_id FROM samples JOIN sample_genomes USING (sample_id)
-        LEFT JOIN (SELECT {keys}, count(*) AS found FROM {table} GROUP BY ALL) USING ({keys})
+        LEFT JOIN (SELECT {keys}, {found} AS found FROM {table} GROUP BY ALL) USING ({keys})
         WHERE coalesce(found, 0) < {expected} AND ({having_some.get(table, "true")})
         """,
-        {"counts": json.dumps(gene_counts)} if table == "gene_stats" else {},
+        {"counts": json.dumps(gene_counts)} if table == PARTS else {},
     ).fetchall()
     return {name for (name,) in rows}
 
@@ -89,16 +103,35 @@ def genes_in_use(connection: Connection, reference_id: str | None = None) -> lis
     return sorted(genes_id for (genes_id,) in connection.execute(query, [reference_id]).fetchall())
 
 
-def described_genes(connection: Connection, sample_id: str, genome: str) -> list[tuple[str, int | None]]:
-    """Return the names and lengths of the genes that have statistics."""
-    query = "SELECT gene, length FROM gene_stats WHERE sample_id = ? AND genome = ?"
-    return connection.execute(query, [sample_id, genome]).fetchall()
+def imported_samples(connection: Connection) -> list[str]:
+    """Return the samples without raw counts, deleted ones too."""
+    return fetch_values(connection, "SELECT sample_id FROM samples WHERE counts_kind != 'raw' ORDER BY 1")
 
 
-def insert_partial_rows(connection: Connection, table: str, rows: Sequence[Mapping[str, Any]]) -> None:
+def replace_gene_stats(connection: Connection, files: GeneStatsFiles, sample_id: str, rows: pa.Table | None) -> None:
+    """Write a file with these rows, and make it the sample's."""
+    forget_parts(connection, [sample_id])
+    if rows:
+        genes_ids = {stored.genome: stored.genes_id for stored in profile_of(connection, sample_id)[0].genomes}
+        files.write(encoded := files.encode(sample_id, rows, genes_ids))
+        add_parts(connection, encoded.parts)
+
+
+def filled_gene_stats(connection: Connection, kept: pa.Table, made: pa.Table) -> pa.Table:
+    """Return the `kept` rows, with the `made` ones where a row or a cell is lacking."""
+    connection.register("kept_genes", kept)
+    connection.register("made_genes", with_all_columns(made))
+    cells = ", ".join(f"coalesce(kept_genes.{name}, made_genes.{name}) AS {name}" for name in (*MEASURES, "length"))
+    query = f"SELECT genome, gene, {cells} FROM kept_genes FULL JOIN made_genes USING (genome, gene) ORDER BY ALL"
+    return fetch_table(connection, query)
+
+
+def insert_partial_rows(
+    connection: Connection, table: str, rows: Sequence[Mapping[str, Any]], keys: Sequence[str] = ()
+) -> None:
     """Insert the damaged rows that still say what they are about. The cells that they have lost stay empty."""
     schema = connection.table(table).limit(0).to_arrow_table().schema
-    named = [row for row in rows if row.keys() >= {*KEYS[table]}]
+    named = [row for row in rows if row.keys() >= {*(keys or KEYS[table])}]
     connection.from_arrow(pa.Table.from_pylist(named, schema)).insert_into(table)
 
 

@@ -46,6 +46,10 @@ class StoreMigration:
 
 
 _TABLES_OF_VERSION_2 = """
+    CREATE {kind} TABLE gene_stats_parts (
+        sample_id VARCHAR NOT NULL, genome VARCHAR NOT NULL, file VARCHAR NOT NULL, start BIGINT NOT NULL,
+        size BIGINT NOT NULL, digest VARCHAR NOT NULL, genes_id VARCHAR, genes BIGINT NOT NULL
+    );
     CREATE {kind} TABLE profile_inputs (
         sample_id VARCHAR NOT NULL, reads VARCHAR NOT NULL,
         empty_genomes STRUCT(genome VARCHAR, reference_id VARCHAR)[] NOT NULL
@@ -80,6 +84,12 @@ def migrate(connection: Connection, found: int, wanted: int, *, write: bool) -> 
             connection.execute("UPDATE project_settings SET value = ? WHERE key = 'format_version'", [str(version)])
         else:
             connection.execute(MIGRATIONS[version].stand_in)
+
+
+def has_gene_rows(connection: Connection) -> bool:
+    """Tell whether the catalog still has version 1's `gene_stats`, which is too large to move in one transaction."""
+    query = "SELECT 1 FROM duckdb_tables() WHERE table_name = 'gene_stats' AND database_name = current_database()"
+    return bool(connection.execute(query).fetchall())
 
 
 def pending_store_migrations(store: Path, settings: Mapping[str, Any]) -> dict[int, StoreMigration]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from metatrawl import __version__
 from metatrawl.project.catalog import Connection, Project
+from metatrawl.project.gene_stats import add_parts, forget_parts
 from metatrawl.project.inputs import ProfileInputs, note_file_ends, write_profile_inputs
 from metatrawl.project.screens import replace_sketches
 from metatrawl.project.sql import (
@@ -22,7 +23,7 @@ from metatrawl.project.sql import (
     insert_table,
     rows_about,
 )
-from metatrawl.project.statistics import STATISTICS_TABLES, StatisticsTable, statistics_of_sample
+from metatrawl.project.statistics import STATISTICS_TABLES, statistics_of_sample
 from metatrawl.settings.counting import ErrorModel
 from metatrawl.store.records import ProfileFile, StoredGenome
 from metatrawl.store.sketches import Sketches
@@ -61,7 +62,7 @@ class ReadTotals:
 
 @dataclass(frozen=True)
 class SampleProfile:
-    """All that one sample adds to the catalog. Tables have any of the catalog's columns but `sample_id`.
+    """All that a commit adds for one sample. Tables have any of their columns but `sample_id`.
 
     `inputs` is None for an import, and for new statistics of the same counts. `sketch` is a path in the store.
     """
@@ -92,16 +93,29 @@ def commit_profiles(project: Project, profiles: Sequence[SampleProfile], *, only
 
     With `only_if_live`, nothing is committed if one of them has been deleted or purged.
     """
+    from metatrawl.store.gene_stats import GeneStatsFiles  # commands that commit nothing start without NumPy
+
     latest, now = {profile.sample_id: profile for profile in profiles}, time.time()
-    names = bind_names(latest)
+    names, gene_files = bind_names(latest), GeneStatsFiles(project.store)
+    gene_stats = [
+        gene_files.encode(name, profile.gene_stats, {stored.genome: stored.genes_id for stored in profile.file.genomes})
+        for name, profile in latest.items()
+        if profile.gene_stats
+    ]
     with project.write() as connection:
         if only_if_live and not all(is_live(connection, name) for name in latest):
             return
+        for encoded in gene_stats:  # only now, so that a purged sample leaves no file
+            gene_files.write(encoded)
         before = connection.execute(
             f"DELETE FROM samples WHERE sample_id IN {NAMES} RETURNING sample_id, created_at, profile_file", names
         ).fetchall()
         for table in ("sample_genomes", *STATISTICS_TABLES) if before else ():
             connection.execute(f"DELETE FROM {table} WHERE sample_id IN {NAMES}", names)
+        replaced_genes = (
+            forget_parts(connection, latest) - {encoded.path for encoded in gene_stats} if before else set()
+        )
+        add_parts(connection, [part for encoded in gene_stats for part in encoded.parts])
         created = {name: created_at for name, created_at, _ in before}
         _insert(connection, {name: _rows(profile, created.get(name, now), now) for name, profile in latest.items()})
         sketches = _replace_inputs(connection, latest.values())
@@ -116,7 +130,7 @@ def commit_profiles(project: Project, profiles: Sequence[SampleProfile], *, only
         if replaced := {file for _, _, file in before if file}:
             in_use = f"SELECT profile_file FROM samples WHERE profile_file IN {NAMES}"
             replaced -= set(fetch_values(connection, in_use, bind_names(replaced)))
-    for file in replaced:
+    for file in replaced | replaced_genes:
         (project.store_folder / file).unlink(missing_ok=True)
     for name in sketches.keys() & created.keys():
         Sketches(project.store_folder).remove(name, but=sketches[name])
@@ -132,10 +146,8 @@ def has_profile(connection: Connection, sample_id: str) -> bool:
     return bool(connection.execute(f"SELECT 1 FROM {LIVE_SAMPLES} WHERE sample_id = ?", [sample_id]).fetchall())
 
 
-def read_profile(
-    connection: Connection, sample_id: str, tables: Iterable[StatisticsTable] = STATISTICS_TABLES
-) -> SampleProfile | None:
-    """Return a live sample's profile as it was committed, with these tables of statistics. None if it has none."""
+def read_profile(connection: Connection, sample_id: str) -> SampleProfile | None:
+    """Return a live sample's profile as it was committed, but for its gene statistics. None if it has none."""
     query = f"""
         SELECT profile_file, reads_in, reads_mapped, reads_filtered, flags, {_PROVENANCE_COLUMNS}
         FROM {LIVE_SAMPLES} WHERE sample_id = ?
@@ -145,7 +157,9 @@ def read_profile(
     path, reads_in, reads_mapped, reads_filtered, flags, *made = row
     file = ProfileFile(path, tuple(genome.stored for genome in genome_profiles(connection, sample_id=sample_id)))
     totals = ReadTotals(reads_in, reads_mapped, reads_filtered, tuple(flags))
-    statistics: dict[str, Any] = {table: statistics_of_sample(connection, table, sample_id) for table in tables}
+    statistics: dict[str, Any] = {
+        table: statistics_of_sample(connection, table, sample_id) for table in STATISTICS_TABLES
+    }
     return SampleProfile(sample_id, file, parse_provenance(*made), totals, **statistics)
 
 

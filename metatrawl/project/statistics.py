@@ -1,7 +1,7 @@
-"""Reading the statistics of genomes and genes, and sylph's abundances."""
+"""Reading the statistics of genomes, sylph's abundances, and the statistics of genes in a catalog of version 1."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from metatrawl.project.names import TAXA, bind_taxa
 from metatrawl.project.presence import PRESENCE
@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 StatisticsTable = Literal["genome_stats", "gene_stats", "sylph_abundance"]
-STATISTICS_TABLES: tuple[StatisticsTable, ...] = get_args(StatisticsTable)
+STATISTICS_TABLES: tuple[StatisticsTable, ...] = ("genome_stats", "sylph_abundance")
+"""Those that the catalog has since version 2."""
 
 
 class Wanted(NamedTuple):

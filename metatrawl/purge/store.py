@@ -1,4 +1,4 @@
-"""Erasing samples' counts and sketches."""
+"""Erasing samples' counts, gene statistics and sketches."""
 
 from pathlib import Path
 
@@ -7,6 +7,7 @@ from metatrawl.io.files import sweep
 from metatrawl.project.catalog import Project
 from metatrawl.project.erasing import Traces
 from metatrawl.purge.account import Purged
+from metatrawl.store.gene_stats import GeneStatsFiles
 from metatrawl.store.sketches import Sketches
 
 
@@ -18,6 +19,9 @@ def erase_counts(project: Project, traces: Traces, purged: Purged) -> None:
             path.unlink(missing_ok=True)
             purged.erased.append(f"the counts in {path}")
     for name in purged.samples:
+        for file in GeneStatsFiles(project.store).of_sample(name):
+            (project.store_folder / file).unlink(missing_ok=True)
+            purged.erased.append(f"the gene statistics in {project.store_folder / file}")
         purged.erased.extend(f"the sketch of reads in {path}" for path in Sketches(project.store_folder).remove(name))
 
 

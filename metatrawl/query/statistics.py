@@ -4,17 +4,22 @@ from collections.abc import Iterator
 from functools import partial
 
 import polars as pl
+import pyarrow as pa
 
 from metatrawl.blast.annotations import Annotations
+from metatrawl.project.gene_stats import count_gene_rows, read_gene_page
 from metatrawl.project.names import read_taxa
 from metatrawl.project.statistics import StatisticsTable, count_rows, empty_page, read_page
 from metatrawl.project.stored import genes_used
 from metatrawl.query.base import Query, Scan
 from metatrawl.query.functions import schema_with_functions, with_functions
 from metatrawl.query.scope import Scope, read_frame
+from metatrawl.store.gene_codec import GENE_STATS
+from metatrawl.store.gene_stats import GeneStatsFiles
 
 PAGE_ROWS = 500_000
 _OF_TAXA = {"taxon_id", "name", "genome_taxonomy"}
+_GENE_COLUMNS = pl.Schema({"sample_id": pl.String(), **pl.DataFrame(GENE_STATS.empty_table()).schema})
 
 
 def statistics_query(scope: Scope, table: StatisticsTable) -> Query:
@@ -24,15 +29,15 @@ def statistics_query(scope: Scope, table: StatisticsTable) -> Query:
 def gene_statistics_query(scope: Scope, functions: bool) -> Query:
     """Query the genes' statistics and, with `functions`, each gene's best hit beside them."""
     if not functions:
-        return statistics_query(scope, "gene_stats")
+        return Query(_GENE_COLUMNS, partial(_gene_pages, scope))
 
     def annotated_pages(scan: Scan) -> Iterator[pl.DataFrame]:
         annotations = Annotations.read(scope.project)
         genes_ids = read_frame(scope.project, genes_used, scope.genome, scope.sample_id)
-        for page in _pages(scope, "gene_stats", Scan(_schema(scope, "gene_stats"), scan.predicate)):
+        for page in _gene_pages(scope, Scan(_GENE_COLUMNS, scan.predicate)):
             yield with_functions(annotations, page, genes_ids)
 
-    return Query(lambda: schema_with_functions(_schema(scope, "gene_stats")), annotated_pages)
+    return Query(schema_with_functions(_GENE_COLUMNS), annotated_pages)
 
 
 def _schema(scope: Scope, table: StatisticsTable) -> pl.Schema:
@@ -40,12 +45,24 @@ def _schema(scope: Scope, table: StatisticsTable) -> pl.Schema:
 
 
 def _pages(scope: Scope, table: StatisticsTable, scan: Scan) -> Iterator[pl.DataFrame]:
-    """Yield about PAGE_ROWS rows at a time. The rows of one sample on one genome stay together."""
-    parts = read_frame(scope.project, count_rows, table, scope.wanted)
+    for samples, genomes in _paged(scope, scan, read_frame(scope.project, count_rows, table, scope.wanted)):
+        taxa = read_taxa(scope.project, genomes) if _OF_TAXA & scan.schema.keys() else {}
+        yield read_frame(scope.project, read_page, table, scope.wanted, scan.schema.names(), samples, genomes, taxa)
+
+
+def _gene_pages(scope: Scope, scan: Scan) -> Iterator[pl.DataFrame]:
+    files = GeneStatsFiles(scope.project.store)
+    for samples, genomes in _paged(scope, scan, read_frame(scope.project, count_gene_rows, scope.wanted)):
+        with scope.project.read() as connection:
+            tables = read_gene_page(connection, files, scope.wanted, scan.schema.names(), samples, genomes)
+        if tables:
+            yield pl.DataFrame(pa.concat_tables(tables))
+
+
+def _paged(scope: Scope, scan: Scan, parts: pl.DataFrame) -> Iterator[tuple[list[str], list[str]]]:
+    """Yield the samples and genomes of about PAGE_ROWS rows at a time. A sample's rows on a genome stay together."""
     if parts.is_empty():
         scope.warn_of_unknown_names()
     for _, page in scan.prune(parts).group_by(pl.col("_rows").cum_sum() // PAGE_ROWS, maintain_order=True):
         # A scope fixes the sample or the genome, so the two lists name just the page's parts.
-        samples, genomes = page["sample_id"].unique().to_list(), page["genome"].unique().to_list()
-        taxa = read_taxa(scope.project, genomes) if _OF_TAXA & scan.schema.keys() else {}
-        yield read_frame(scope.project, read_page, table, scope.wanted, scan.schema.names(), samples, genomes, taxa)
+        yield page["sample_id"].unique().to_list(), page["genome"].unique().to_list()

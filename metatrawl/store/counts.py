@@ -59,6 +59,11 @@ def reference_counts(bases: NDArray[np.uint8], counts: NDArray[np.integer]) -> N
     return np.take_along_axis(counts, (bases & 3)[:, None], axis=1)[:, 0] * (bases != UNKNOWN)
 
 
+def most_errors(model: ErrorModel, depths: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Return, for each of the depths, the greatest count of one base that errors could explain."""
+    return np.searchsorted(_depth_bounds(model, int(depths.max(initial=0))), depths)
+
+
 def _depth_bounds(model: ErrorModel, deepest: int) -> NDArray[np.float64]:
     """Return, for k = 0, 1, ..., the greatest depth at which more than k errors of one base are improbable."""
     from scipy.special import gammaincinv  # slow to import, and imported profiles never need it

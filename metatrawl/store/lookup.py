@@ -12,5 +12,12 @@ def counts_at(blobs: dict[str, bytes], cells: NDArray[np.int64], bases: NDArray[
     steps = expand(blobs["steps"])
     words = steps[: len(steps) // 8 * 8].view(np.uint64)
     depths = kernels.depths_at(steps, words, unpack_integers(blobs["large_steps"]), cells)
+    return split_depths(blobs, cells, bases, depths)
+
+
+def split_depths(
+    blobs: dict[str, bytes], cells: NDArray[np.int64], bases: NDArray[np.uint8], depths: NDArray[np.int64]
+) -> NDArray[np.int64]:
+    """Like `counts_at`, for cells whose depths are known."""
     gaps, tops, others = (expand(blobs[name]).reshape(4, -1) for name in ("sites", "top_bases", "other_counts"))
     return kernels.split_by_base(depths, bases, gaps, tops, others, cells)

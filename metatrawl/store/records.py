@@ -1,6 +1,7 @@
-"""Where a sample's counts lie in the store. The catalog keeps this, so it must load without NumPy and Arrow."""
+"""Where a sample's results lie in the store. The catalog keeps this, so it must load without NumPy and Arrow."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,3 +23,16 @@ class ProfileFile:
 
     path: str | None
     genomes: tuple[StoredGenome, ...]
+
+
+class GenePart(NamedTuple):
+    """Where the statistics of one genome's `genes` lie in a sample's file. Without `genes_id`, the part names them."""
+
+    sample_id: str
+    genome: str
+    file: str
+    start: int
+    size: int
+    digest: str
+    genes_id: str | None
+    genes: int

@@ -343,6 +343,7 @@ def _read_reference(path: Path) -> Reference:
 @lru_cache(maxsize=8)
 def _read_genes(path: Path) -> Genes:
     with _reading(path) as row:
-        genes = Genes.from_ranges(zip(row["names"], row["scaffolds"], row["first"], row["last"], strict=True))
+        first, last = (np.array(row[end], np.int64) for end in ("first", "last"))
+        genes = Genes(tuple(row["names"]), tuple(row["scaffolds"]), first, last)
         _check(genes.id == path.stem)
         return genes

@@ -13,15 +13,17 @@ from metatrawl.profile.specs import Counted
 from metatrawl.profile.summary import summarise
 from metatrawl.project import mending
 from metatrawl.project.catalog import Connection
+from metatrawl.project.gene_stats import PARTS, add_parts, forget_parts, parts_of_sample
+from metatrawl.project.mending import GENE_ROWS
 from metatrawl.project.profiles import ReadTotals
 from metatrawl.project.salvage import PartialRow
+from metatrawl.store.gene_stats import GeneStatsFiles
 from metatrawl.store.records import StoredGenome
 from metatrawl.store.store import Store
 from metatrawl.verify.originals import Originals
 from metatrawl.verify.problems import listed, setting_aside
 
 _OF_READS = {"reads_mapped", "gap_mean", "gap_std", "fug"}
-_STATISTICS = ("genome_stats", "gene_stats")
 
 _AGAIN = "`runs retry --include-complete` and sync-profile make them again from the reads."
 _NO_SPACING = f"Lost for {{}}: values of reads_mapped, gap_mean, gap_std or fug, which are now empty. {_AGAIN}"
@@ -44,19 +46,21 @@ class Remaker:
         self, connection: Connection, store: Store, originals: Originals, partial: Mapping[str, Sequence[PartialRow]]
     ) -> None:
         self._connection, self._store, self._originals, self._partial = connection, store, originals, partial
+        self._gene_files = GeneStatsFiles(store)
         self._losses: dict[str, set[str]] = defaultdict(set)
 
     def remake(self, threads: int) -> list[str]:
         """Fill every gap that the store can fill, and return a sentence on each kind of loss."""
-        for table in (*_STATISTICS, "sylph_abundance"):
+        for table in ("genome_stats", "sylph_abundance"):
             mending.insert_partial_rows(self._connection, table, self._partial.get(table, ()))
+        listed_again = self._list_imported_parts_again() if PARTS in self._partial else set()
         if "sample_genomes" in self._partial:
             self._list_genomes_again()
-        in_genomes, in_genes = map(self._samples_with_gaps, _STATISTICS)
+        in_genomes = self._samples_with_gaps("genome_stats")
+        in_genes = self._samples_with_gaps(PARTS) - listed_again | self._samples_with_gaps(GENE_ROWS)
         for sample_id in sorted(in_genomes | in_genes):
-            tables = [table for table, hit in zip(_STATISTICS, (in_genomes, in_genes), strict=True) if sample_id in hit]
             try:
-                self._summarise_again(sample_id, tables, threads)
+                self._summarise_again(sample_id, sample_id in in_genomes, sample_id in in_genes, threads)
             except DamagedFileError:
                 self._give_up(sample_id)
         self._losses[_NO_SPACING] = self._samples_with_gaps_in_spacing(in_genomes)
@@ -71,7 +75,8 @@ class Remaker:
         rows = self._partial.get(table, ())
         samples = {row["sample_id"] for row in rows if "sample_id" in row} - self._losses[_NO_COUNTS]
         if any("sample_id" not in row for row in rows):
-            gene_counts = self._gene_counts() if table == "gene_stats" else {}
+            table = PARTS if table == GENE_ROWS else table  # those rows have been moved
+            gene_counts = self._gene_counts() if table == PARTS else {}
             samples |= mending.samples_lacking_rows(self._connection, table, gene_counts)
         return samples
 
@@ -89,24 +94,41 @@ class Remaker:
             samples = {row["sample_id"] for row in rows if not row.keys() >= needed}
         return samples - self._losses[_NO_COUNTS] - self._losses[_NOT_AS_IMPORTED]
 
-    def _summarise_again(self, sample_id: str, tables: Sequence[str], threads: int) -> None:
+    def _summarise_again(self, sample_id: str, of_genomes: bool, of_genes: bool, threads: int) -> None:
         file, provenance = mending.profile_of(self._connection, sample_id)
         for genome in file.genomes:
             self._mend_store("references", genome.genome, genome.reference_id)
             self._mend_store("genes", genome.genome, genome.genes_id)
-        if provenance.counts_kind == "raw":
-            if "gene_stats" in tables:
-                mending.delete_rows(self._connection, "gene_stats", sample_id)
-        else:
+        if provenance.counts_kind != "raw":
             self._losses[_NOT_AS_IMPORTED].add(sample_id)
             # A reference that was pieced together from imports may be shorter than the genome.
             whole = [genome for genome in file.genomes if not self._store.reference(genome.reference_id).partial]
             file = replace(file, genomes=tuple(whole) if provenance.counts_kind == "filtered" else ())
         counted = Counted(sample_id, self._store.folder, file, provenance, ReadTotals(), defaultdict(dict))
         profile = summarise(counted, provenance.error_model, threads)
-        for table in tables:
-            if rows := getattr(profile, table):
-                mending.fill_gaps(self._connection, table, sample_id, rows)
+        if of_genomes and profile.genome_stats:
+            mending.fill_gaps(self._connection, "genome_stats", sample_id, profile.genome_stats)
+        if of_genes and (genes := profile.gene_stats):
+            if provenance.counts_kind != "raw":
+                with suppress(DamagedFileError):
+                    kept = self._gene_files.read_all(parts_of_sample(self._connection, sample_id))
+                    genes = mending.filled_gene_stats(self._connection, kept, genes)
+            mending.replace_gene_stats(self._connection, self._gene_files, sample_id, genes)
+
+    def _list_imported_parts_again(self) -> set[str]:
+        """Imported gene statistics cannot be computed, but their files list their parts. Return the samples."""
+        listed_again = set()
+        named = {row["file"] for row in self._partial[PARTS] if "file" in row}
+        for sample_id in mending.imported_samples(self._connection):
+            files = self._gene_files.of_sample(sample_id)
+            own = named.union(part.file for part in parts_of_sample(self._connection, sample_id)).intersection(files)
+            if len(files := list(own or files)) == 1:  # a killed import may have left another
+                with suppress(DamagedFileError):
+                    parts = self._gene_files.list_parts(sample_id, files[0])
+                    forget_parts(self._connection, [sample_id])
+                    add_parts(self._connection, parts)
+                    listed_again.add(sample_id)
+        return listed_again
 
     def _list_genomes_again(self) -> None:
         """Make the lost rows of sample_genomes from the samples' files, which say all but which genes were used."""
@@ -132,9 +154,13 @@ class Remaker:
 
     def _find_genes(self, sample_id: str, genome: StoredGenome) -> str | None:
         """Find the stored genes that the sample's statistics describe or, failing that, that go with its genome."""
-        described = mending.described_genes(self._connection, sample_id, genome.genome)
-        if not described and "gene_stats" not in self._partial:
+        parts, described = parts_of_sample(self._connection, sample_id, genome.genome), []
+        if parts and parts[0].genes_id:
+            return parts[0].genes_id
+        if not parts and not self._partial.keys() & {PARTS, GENE_ROWS}:
             return None
+        with suppress(DamagedFileError):
+            described = [(row["gene"], row["length"]) for row in self._gene_files.read_all(parts).to_pylist()]
         reference = self._store.reference(genome.reference_id)
         for genes_id in self._likely_genes(genome, any_stored=bool(described)):
             self._mend_store("genes", genome.genome, genes_id)

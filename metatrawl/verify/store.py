@@ -8,12 +8,13 @@ from metatrawl.project.catalog import Project
 from metatrawl.project.mending import mark_for_import
 from metatrawl.project.runs import can_be_read, registered_samples, retry_runs
 from metatrawl.project.stored import CountsFile, FileKind, SharedFile, counts_files, shared_files, users_of_files
+from metatrawl.verify.gene_stats import check_gene_stats
 from metatrawl.verify.originals import Originals
 from metatrawl.verify.problems import Checked, Problem, check_each, listed, setting_aside
 
 
 def check_store(project: Project, originals: Originals, threads: int) -> Checked:
-    """Read the counts, references and genes of all live samples, and report those that are missing or damaged."""
+    """Read the counts, references, genes and gene statistics of all live samples, and report what is not whole."""
     with project.read() as connection:
         profiles = counts_files(connection)
         shared = [*shared_files(connection, "references"), *shared_files(connection, "genes")]
@@ -24,12 +25,15 @@ def check_store(project: Project, originals: Originals, threads: int) -> Checked
         check_each(checker.missing_profiles, [sorted(missing)] if missing else [], threads),
         check_each(checker.profile, [file for file in profiles if file.path not in missing], threads),
     )
-    return Checked(len(shared) + len(profiles), [problem for part in parts for problem in part.problems])
+    genes = check_gene_stats(project, checker.to_redo, threads)
+    problems = [problem for part in (*parts, genes) for problem in part.problems]
+    return Checked(len(shared) + len(profiles) + genes.files, problems)
 
 
 class _Checker:
     def __init__(self, project: Project, originals: Originals) -> None:
         self._project, self._store, self._originals = project, project.store, originals
+        self.to_redo: set[str] = set()
 
     def missing_profiles(self, files: list[str]) -> Iterator[Problem]:
         """Report all missing files as one problem, since a lost store has thousands."""
@@ -63,6 +67,7 @@ class _Checker:
         with self._project.read() as connection:
             is_raw = users_of_files(connection, kind, files)
             samples = registered_samples(self._project, connection, [name for name, raw in is_raw.items() if raw])
+        self.to_redo.update(is_raw)
         fresh = [sample.sample_id for sample in samples if can_be_read(sample.source)]
 
         def profile_again() -> None:

@@ -16,10 +16,12 @@ from metatrawl.genomes.cache import GenomeCache
 from metatrawl.interchange.export import write_manifest
 from metatrawl.matrix.layouts import open_matrix
 from metatrawl.project.catalog import Project
-from metatrawl.project.profiles import genome_profiles
+from metatrawl.project.gene_stats import gene_stats_of_sample
+from metatrawl.project.profiles import genome_profiles, profiled_samples
 from metatrawl.report.folder import ReportFolder
 from metatrawl.screen.database import build_database
 from metatrawl.store import store
+from metatrawl.store.gene_stats import GeneStatsFiles
 
 DB = "study.duckdb"
 ENV = {"METATRAWL_DB": DB, "METATRAWL_THREADS": "2", "METATRAWL_STAGES__SRA_DOWNLOAD__RETRY_DELAY_SECONDS": "0"}
@@ -143,13 +145,16 @@ def leftovers(folder):
 
 
 def _project(path):
-    project, tables = Project(path), ("genome_stats", "gene_stats", "sylph_abundance", "archive_metadata")
+    project, tables = Project(path), ("genome_stats", "sylph_abundance", "archive_metadata")
     queries = [f"FROM {table}" for table in tables]
     queries += ["SELECT run_id, status, reason FROM sra_runs", "SELECT sample_id, engine, settings FROM samples"]
     queries += ["SELECT path, settings, samples FROM derived_files"]
     with project.read() as connection:
         found = {query: connection.execute(f"{query} ORDER BY ALL").fetchall() for query in queries}
         profiles = genome_profiles(connection)
+        for name in profiled_samples(connection):
+            genes = gene_stats_of_sample(connection, GeneStatsFiles(project.store), name)
+            found["gene_stats", name] = genes.sort_by([("genome", "ascending"), ("gene", "ascending")]).to_pylist()
     for profile in profiles:
         counts = project.store.counts(profile.file, profile.stored)
         cells = np.flatnonzero(counts.depth)  # a reference pieced together from imports depends on their order

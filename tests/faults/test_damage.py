@@ -17,9 +17,10 @@ from metatrawl.genomes.cache import GenomeCache, Origin
 from metatrawl.io.files import locked
 from metatrawl.matrix.layouts import open_matrix
 from metatrawl.project.catalog import Project
+from metatrawl.project.gene_stats import parts_of_sample
 from metatrawl.project.profiles import genome_profiles
 from metatrawl.project.runs import retry_runs
-from metatrawl.store import store
+from metatrawl.store import gene_stats, store
 from metatrawl.verify.project import verify_project
 
 FILES = {
@@ -27,6 +28,7 @@ FILES = {
     "profile": f"{DB}.store/profiles/*/*",
     "reference": f"{DB}.store/references/*/*",
     "genes": f"{DB}.store/genes/*/*",
+    "gene_stats": f"{DB}.store/gene_stats/*/*",
     "matrix": "matrices/g.h5",
     "comparison": "compares/g.duckdb",
 }
@@ -51,15 +53,17 @@ def spoil(path):
 def problems(folder, db=DB):
     store._read_reference.cache_clear()
     store._read_genes.cache_clear()
+    gene_stats._stored_genes.cache_clear()
     return [problem for _, checked in verify_project(folder / db) for problem in checked.problems]
 
 
 def file_of(folder, kind):
     """Of the samples' files, that of b."""
-    if kind != "profile":
+    if kind not in ("profile", "gene_stats"):
         return next(folder.glob(FILES[kind]))
     with (project := Project(folder / DB)).read() as connection:
-        return project.store_folder / genome_profiles(connection, sample_id="b")[0].file
+        of_b = genome_profiles(connection, sample_id="b") if kind == "profile" else parts_of_sample(connection, "b")
+        return project.store_folder / of_b[0].file
 
 
 def read(folder):

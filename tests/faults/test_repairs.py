@@ -9,6 +9,7 @@ from faults.test_damage import file_of, flip, problems, spoil
 
 from metatrawl.changes.notice import outdated_profiles
 from metatrawl.project.catalog import Project
+from metatrawl.project.gene_stats import PARTS
 from metatrawl.project.mending import KEYS
 from metatrawl.project.salvage import copy_whole_rows
 from metatrawl.store import store
@@ -79,21 +80,21 @@ def test_no_damaged_block_costs_a_sample(folder):
 @pytest.mark.parametrize(
     "lost",
     [
-        {"gene_stats": ["coverage"]},
-        {"gene_stats": ["sample_id", "gene"]},
+        {PARTS: ["digest"]},
+        {PARTS: ["sample_id", "file"]},
         {"genome_stats": ["coverage", "SNV_count"]},
         {"sample_genomes": ["digest", "positions"]},
         {"sample_genomes": ["sample_id", "genes_id"]},
-        {"sample_genomes": ["genes_id"], "gene_stats": ["genome"], "genome_stats": ["breadth"]},
+        {"sample_genomes": ["genes_id"], PARTS: ["genome"], "genome_stats": ["breadth"]},
     ],
     ids=str,
 )
 def test_derived_rows_are_made_again_from_the_store(folder, monkeypatch, lost):
     archive_reads(folder)
-    if "gene_stats" not in lost:
+    if PARTS not in lost:
         shutil.rmtree(folder / "cache")
     expected = rows(folder / DB)
-    assert expected["gene_stats"]
+    assert expected[PARTS]
     assert "Nothing was lost" in rebuild_without(monkeypatch, folder / DB, **lost)
     assert rows(folder / DB) == expected
 
@@ -120,7 +121,7 @@ def test_only_a_sample_whose_counts_are_damaged_too_becomes_pending(folder, monk
     for kind in ("profile", "reference"):
         spoil(file_of(folder, kind))
     store._read_reference.cache_clear()
-    assert "The counts of b cannot be read" in rebuild_without(monkeypatch, folder / DB, gene_stats=["coverage"])
+    assert "The counts of b cannot be read" in rebuild_without(monkeypatch, folder / DB, gene_stats_parts=["digest"])
     states = {row["run_id"]: row["status"] for row in rows(folder / DB)["sra_runs"]}
     assert states == {"a": "deleted", "b": "added", "c": "complete", "SRR1": "complete"} and not problems(folder)
 
@@ -128,7 +129,7 @@ def test_only_a_sample_whose_counts_are_damaged_too_becomes_pending(folder, monk
 def test_imported_samples_keep_their_counts_and_can_be_imported_again(harness, study, monkeypatch):
     harness.reset(study.end)
     before = rows(db := harness.folder / "migrated.duckdb", genome_stats=["ber"])
-    said = rebuild_without(monkeypatch, db, genome_stats=["ber"], sample_genomes=["digest"])
+    said = rebuild_without(monkeypatch, db, genome_stats=["ber"], sample_genomes=["digest"], **{PARTS: ["sample_id"]})
     assert "Lost for s1, s2: imported statistics" in said and rows(db, genome_stats=["ber"]) == before
     harness.run(study.steps["migrate"].line).check(0)
     assert results(harness.folder) == study.results
@@ -151,13 +152,13 @@ def test_a_damaged_block_costs_only_its_own_cells(tmp_path):
 
 def test_the_command_says_what_it_did_and_leaves_the_syncs_nothing_to_profile(harness, folder):
     archive_reads(folder)
-    expected = rows(folder / DB)["gene_stats"]
-    spoil_column(folder / DB, "gene_stats", "coverage")
+    expected = rows(folder / DB)[PARTS]
+    spoil_column(folder / DB, PARTS, "digest")
     damaged = (folder / DB).read_bytes()
     assert f"{DB}.damaged, for you to delete" in harness.run("verify --repair").check(0).out
     assert (folder / f"{DB}.damaged").read_bytes() == damaged
     assert "requested=0" in harness.run(SYNC).check(0).out
-    assert not problems(folder) and rows(folder / DB)["gene_stats"] == expected
+    assert not problems(folder) and rows(folder / DB)[PARTS] == expected
 
 
 def test_the_backup_is_restored_when_the_store_is_lost(harness, folder):
@@ -201,7 +202,7 @@ def test_an_older_backup_is_restored_beside_a_newer_store(harness, study, folder
 def test_a_bad_backup_replaces_nothing(harness, folder, kind):
     backup = folder / "backup"
     if kind == "damaged":
-        spoil_column(shutil.copy(folder / DB, backup), "gene_stats", "coverage")
+        spoil_column(shutil.copy(folder / DB, backup), PARTS, "digest")
     elif kind == "text":
         backup.write_text("notes")
     else:

@@ -9,7 +9,7 @@ import pytest
 from made_searches import fasta
 from small_study import simulated_scaffolds, strain, write_reads
 
-from metatrawl import open_strains, write_report
+from metatrawl import open_database, open_strains, write_report
 from metatrawl.changes import reads as read_changes
 from metatrawl.changes.notice import outdated_profiles
 from metatrawl.errors import DamagedFileError
@@ -211,9 +211,8 @@ def test_new_genes_need_no_reads(listed):
     (listed.cache.folder / "checksums/G.json").unlink()
     listed.cache.genes("G").write_text(">left_1 # 1 # 300 # 1 # x\nACG\n")
     assert (sync_profile(listed.project.path).restated, sync_profile(listed.project.path).restated) == (2, 0)
-    assert listed.query("SELECT sample_id, gene, length FROM gene_stats ORDER BY 1") == [
-        (name, "left_1", 300) for name in "ab"
-    ]
+    genes = open_database(listed.project.path).genome("G").gene_stats().collect()
+    assert genes.select("sample_id", "gene", "length").rows() == [(name, "left_1", 300) for name in "ab"]
 
 
 def test_a_genome_overwritten_in_the_cache_stops_the_sync_before_any_sample(listed):

@@ -10,20 +10,22 @@ import pytest
 from made_reads import random_dna, substitute, tiled_pairs
 from scipy.stats import poisson
 
-from metatrawl.genomes.reference import Genes, Reference
+from metatrawl.genomes.reference import Genes, Genome, Reference
 from metatrawl.profile.restate import outdated_samples, restate
 from metatrawl.profile.stages import prepare_fixed_reference
-from metatrawl.profile.statistics import allele_statistics, coverage_statistics, gene_statistics
-from metatrawl.profile.summary import summarise
+from metatrawl.profile.summary import describe_genome, summarise
 from metatrawl.project.catalog import Project
 from metatrawl.project.profiles import commit_profiles
 from metatrawl.settings.counting import ErrorModel
 from metatrawl.store.counts import GenomeCounts
+from metatrawl.store.store import Store
 
-MODELS = [ErrorModel(), ErrorModel(min_freq=0), ErrorModel(0.05, 1e-3, 0.2), ErrorModel(0.3, 1e-9, 0)]
+MODELS = [ErrorModel(), ErrorModel(min_freq=0), ErrorModel(0.05, 1e-3, 0.2), ErrorModel(0.3, 1e-9, 0), None]
 
 
 def naive_filter(row, model):
+    if model is None:
+        return row
     depth = sum(row)
     bound = int(np.argmax(poisson.sf(np.arange(depth + 20), depth * model.error_rate / 3) <= model.p_threshold))
     return [count if count > bound and count >= model.min_freq * depth else 0 for count in row]
@@ -37,6 +39,10 @@ def random_counts(seed):
     reference = Reference.from_scaffolds(scaffolds)
     counts = rng.choice([0, 1, 2, 3, 4, 5, 6, 20, 54, 55, 940], (151, 4)) * (rng.random((151, 4)) < 0.15)
     counts[np.arange(151), reference.bases & 3] = rng.choice([0, 0, 1, 2, 4, 5, 6, 24, 212, 213], 151)
+    if seed % 2:  # stretches in which the depth does not change, with a site in one
+        counts[8:58], counts[96:140] = 0, 0
+        counts[np.arange(8, 58), reference.bases[8:58] & 3] = 7
+        counts[20] = 4, 0, 3, 0
     counts[60] = 0
     return GenomeCounts.from_dense(reference, counts)
 
@@ -51,15 +57,20 @@ def called_rows(rows, bases):
 
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("seed", range(4))
-def test_error_model_and_statistics(seed, model):
+def test_error_model_and_statistics(seed, model, tmp_path):
     raw = random_counts(seed)
     filtered, bases = raw.without_errors(model), raw.reference.bases.tolist()
     rows = [naive_filter(row, model) for row in raw.dense().tolist()]
     assert filtered.dense().tolist() == rows
 
+    ranges = [("outer", "a", 1, 60), ("nested", "a", 10, 20), ("point", "b", 5, 5), ("last", "b", 40, 90)]
+    store = Store(tmp_path)
+    encoded = store.encode(Genome("g", raw.reference, Genes.from_ranges(ranges)), raw)
+    of_genome, of_genes = describe_genome(store, encoded, encoded.blobs, model)
+
     depths = [depth for depth in raw.dense().sum(axis=1).tolist() if depth]
     called, deep = called_rows(rows, bases), [row for row in rows if sum(row) > 5]
-    assert coverage_statistics(raw) | allele_statistics(filtered) == pytest.approx(
+    assert of_genome == pytest.approx(
         {
             "coverage": sum(depths) / 150,
             "breadth": len(depths) / 150,
@@ -76,9 +87,7 @@ def test_error_model_and_statistics(seed, model):
         }
     )
 
-    ranges = [("outer", "a", 1, 60), ("nested", "a", 10, 20), ("point", "b", 5, 5), ("last", "b", 40, 90)]
-    found = gene_statistics(raw, filtered, Genes.from_ranges(ranges)).to_pylist()
-    for gene, (name, scaffold, first, last) in zip(found, ranges, strict=True):
+    for gene, (name, scaffold, first, last) in zip(of_genes.to_pylist(), ranges, strict=True):
         cells = slice(61 * (scaffold == "b") + first - 1, 61 * (scaffold == "b") + last)
         depth, called = raw.dense()[cells].sum(axis=1), called_rows(rows[cells], bases[cells])
         ref_ani = percent([row for row, own in called if own], called)
@@ -132,7 +141,7 @@ def test_restating_equals_profiling_with_the_new_model(lab, rng):
         restate(project, dict.fromkeys(outdated, ()), None, strict, 1)
         with project.read() as connection:
             assert not outdated_samples(connection, strict)
-            sources = "genome_stats", "gene_stats", "sylph_abundance", "sample_genomes"
+            sources = "genome_stats", "gene_stats_parts", "sylph_abundance", "sample_genomes"
             tables[name] = [connection.execute(f"FROM {table}").fetchall() for table in sources]
             tables[name].append(connection.execute("SELECT * EXCLUDE (created_at, updated_at) FROM samples").fetchall())
     assert tables["restated"] == tables["fresh"]

@@ -53,7 +53,7 @@ def test_only_the_owner_has_sql_on_the_catalog():
         'connection.execute("SELECT status FROM sra_runs")',
         'query = f"""SELECT {columns} FROM pairs\n JOIN old.samples USING (sample_id)"""',
         'connection.execute(f"DELETE FROM {table}")',
-        'connection.table("gene_stats")',
+        'connection.table("genome_stats")',
         "from metatrawl.project.sql import NAMES",
     ],
 )

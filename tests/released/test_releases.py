@@ -86,9 +86,9 @@ def test_reading_leaves_the_catalog_as_it_is_and_writing_upgrades_it(release, fo
     assert_as_recorded(release, folder)
 
 
-def test_a_kill_during_an_upgrade_leaves_the_old_catalog(release, folder):
+def test_a_kill_during_the_transaction_of_an_upgrade_leaves_the_old_catalog(release, folder):
     before = schema(folder / DB)
-    kill = f"with Project.open({str(folder / DB)!r}).write(): os.kill(os.getpid(), 9)"
+    kill = f"with Project.open({str(folder / DB)!r}).write_catalog_alone(): os.kill(os.getpid(), 9)"
     script = f"import os\nfrom metatrawl.project.catalog import Project\n{kill}"
     assert subprocess.run([sys.executable, "-c", script]).returncode == -9
     assert_as_recorded(release, folder)

@@ -50,15 +50,16 @@ CREATE TABLE genome_stats (
     genome_taxonomy VARCHAR
 );
 
-CREATE TABLE gene_stats (
+-- Gene statistics are in the store: a file for each sample, with a part for each genome.
+CREATE TABLE gene_stats_parts (
     sample_id VARCHAR NOT NULL,
     genome VARCHAR NOT NULL,
-    gene VARCHAR NOT NULL,
-    coverage DOUBLE,
-    breadth DOUBLE,
-    ber DOUBLE,
-    ref_ani DOUBLE,
-    length BIGINT
+    file VARCHAR NOT NULL, -- relative to the store
+    start BIGINT NOT NULL, -- in bytes, as is the size
+    size BIGINT NOT NULL,
+    digest VARCHAR NOT NULL,
+    genes_id VARCHAR, -- the stored genes that give the names and lengths; NULL if the part holds those itself
+    genes BIGINT NOT NULL
 );
 
 CREATE TABLE sylph_abundance (
