@@ -167,10 +167,10 @@ def _run_sylph(sample: SampleWork, reads: Reads) -> list[Hit]:
     if isinstance(reads, AssemblyFile):
         reads = write_tiles(read_assembly(reads.path), sample.work_folder)
     if shared.screen:
-        loaded = specs.ScreenEmbedded(sources.sylph_dbs, reads, sample.sketch_file, shared.screen)
+        loaded = specs.ScreenEmbedded(sources.sylph_dbs, sources.cache.folder, reads, sample.sketch_file, shared.screen)
         return run_task(tasks.sylph, sample.runner, loaded, name=name, here=True)
     alone = (
-        specs.ScreenEmbedded(sources.sylph_dbs, reads, sample.sketch_file)
+        specs.ScreenEmbedded(sources.sylph_dbs, sources.cache.folder, reads, sample.sketch_file)
         if sample.setup.config.screen_engine == "embedded"
         else specs.ScreenWithProgram(sources.sylph_dbs, reads, sample.work_folder)
     )

@@ -18,8 +18,8 @@ from metatrawl.project.runs import SampleSource, can_be_read, registered_samples
 from metatrawl.project.screens import LAST_DATABASES, Screened, genomes_of_samples, screened_otherwise
 from metatrawl.project.sources import GenomeSources
 from metatrawl.reads.sources import ReadFiles
-from metatrawl.screen.contents import genomes_by_name
 from metatrawl.screen.hits import genome_list_of
+from metatrawl.screen.listing import genomes_by_name
 from metatrawl.store.sketches import Sketches
 
 GENOMES_NAMED = 3
@@ -100,7 +100,8 @@ def list_screened_genomes(project: Project, sources: GenomeSources) -> None:
     sketches = Sketches(project.store_folder)
     if (databases_id := sources.sylph_db_id()) and not sketches.lists_genomes(databases_id):
         with suppress(OSError, InputError):
-            lengths = {name: genome.bases for name, genome in genomes_by_name(sources.sylph_dbs).items()}
+            genomes = genomes_by_name(sources.sylph_dbs, sources.cache.folder)
+            lengths = {name: genome.bases for name, genome in genomes.items()}
             if sources.sylph_db_id() == databases_id:
                 sketches.list_genomes(databases_id, lengths)
 

@@ -115,6 +115,17 @@ def build_sylph_db(
 
 @cache.command()
 @_cache_dir
+@click.argument("sylph_dbs", nargs=-1, required=True, type=options.EXISTING_FILE)
+def index_sylph_db(cache_dir: Path, sylph_dbs: tuple[Path, ...]) -> None:
+    """Index sylph databases ahead of a sync, which otherwise does it at its start. A damaged index is made again."""
+    from metatrawl.screen.opened import ensure_index
+
+    for database in sylph_dbs:
+        click.echo(f"sylph_db={database} index={ensure_index(database, cache_dir) or 'not-needed'}")
+
+
+@cache.command()
+@_cache_dir
 @click.option("--output-dir", type=options.FOLDER, help="Also write one file of each kind, for all genomes, here.")
 @_genome
 @_accessions

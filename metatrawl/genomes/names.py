@@ -58,7 +58,7 @@ def sketch_name(genome: str) -> str:
 
 def is_sketch_name(file: str) -> bool:
     """Whether a database that we built gave a genome this name."""
-    return PurePath(file).parent == PurePath(_OWN_FOLDER)
+    return file.rpartition("/")[0] == _OWN_FOLDER
 
 
 def read_genome_list(path: Path) -> list[str]:

@@ -1,14 +1,13 @@
-"""Which genomes sylph databases hold, read without loading their k-mers."""
+"""Which genomes a sylph database holds, read without loading their k-mers."""
 
 import io
 import struct
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from metatrawl.errors import InputError
-from metatrawl.genomes.names import ACCESSION, genome_name
+from metatrawl.genomes.names import genome_name
 
 _TWO_STAGE_MAGIC = b"SY2D"
 _KMER_BYTES = 8
@@ -26,8 +25,7 @@ class Sampling(NamedTuple):
         return (2**64 - 1) // self.c
 
 
-@dataclass(frozen=True)
-class SketchedGenome:
+class SketchedGenome(NamedTuple):
     """One genome of a sylph database. `file` is the FASTA file that was sketched, and one k-mer in `c` was kept.
 
     The hashes of its `kmers` start at the byte `kmers_at`. Its `spare_kmers` lie too close to others to be counted,
@@ -35,6 +33,7 @@ class SketchedGenome:
     """
 
     database: Path
+    name: str
     file: str
     c: int
     k: int
@@ -45,37 +44,13 @@ class SketchedGenome:
     spare_kmers_at: int
 
 
-def require_distinct_genomes(databases: Sequence[Path]) -> None:
-    """Refuse databases in which two genomes would get one name, since they would be mapped and compared as one."""
-    genomes_by_name(databases)
-
-
-def genomes_by_name(databases: Sequence[Path]) -> dict[str, SketchedGenome]:
-    """Of a genome that is in several databases, the first's is taken."""
-    by_name: dict[str, SketchedGenome] = {}
-    for database in databases:
-        for genome in sketched_genomes(database):
-            name = genome_name(genome.file)
-            other = by_name.setdefault(name, genome)
-            if other is genome:
-                continue
-            if (other.database, other.file) == (database, genome.file):
-                raise InputError(
-                    f"{database} has several genomes from the one file {genome.file}, as `sylph sketch -i` makes "
-                    "them. Put each genome in a file of its own, then use `cache add` and `cache build-sylph-db`."
-                )
-            if other.bases != genome.bases and not ACCESSION.fullmatch(name):
-                raise InputError(
-                    f"{other.file} in {other.database} and {genome.file} in {database} are different genomes that "
-                    f"would both be named {name}. Rename one of the files, and make its database again."
-                )
-    return by_name
-
-
 def sketched_genomes(database: Path) -> Iterator[SketchedGenome]:
     with database.open("rb") as file:
         if file.read(len(_TWO_STAGE_MAGIC)) == _TWO_STAGE_MAGIC:
-            raise InputError(f"{database} is in sylph's two-stage format, which cannot be read. Give the .syldb file.")
+            raise InputError(
+                f"{database} is a two-stage sylph database (.syl2db), which MetaTrawl cannot read. Give the .syldb "
+                "file of the same genomes. MetaTrawl indexes that itself, and then needs little memory too."
+            )
         file.seek(0)
         try:
             for _ in range(_read_number(file)):
@@ -92,9 +67,13 @@ def _read_genome(database: Path, file: BinaryIO) -> SketchedGenome:
     kmers = _skip_kmers(file)
     has_spare_kmers, spare_kmers_at = file.read(1) == b"\1", file.tell() + 8
     spare_kmers = _skip_kmers(file) if has_spare_kmers else 0
-    name, _first_contig = _read_text(file), _read_text(file)
+    path, _first_contig = _read_text(file), _read_text(file)
     c, k, bases, _spacing = struct.unpack("<4Q", file.read(32))
-    return SketchedGenome(database, name, c, k, bases, kmers, kmers_at, spare_kmers, spare_kmers_at)
+    if not (c and k):
+        raise ValueError("no sketch is made so")
+    if not has_spare_kmers:
+        raise InputError(f"{database} was sketched with --disable-profiling. Make it again without that option.")
+    return SketchedGenome(database, genome_name(path), path, c, k, bases, kmers, kmers_at, spare_kmers, spare_kmers_at)
 
 
 def _read_number(file: BinaryIO) -> int:

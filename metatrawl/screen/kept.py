@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from metatrawl.errors import require_version
 from metatrawl.screen.contents import Sampling
+from metatrawl.screen.lookup import SampleKmers
 from metatrawl.screen.sylph_files import sample_entries
 from metatrawl.store.codec import pack_integers, unpack_integers
 
@@ -69,13 +70,8 @@ class KeptSketch:
         kept = np.searchsorted(self._keys, np.uint64(sampling.limit >> self.shift), "right")
         return KeptSketch(sampling, self.shift, self.gaps[:kept], self.counts[:kept])
 
-    def counts_of(self, hashes: NDArray[np.uint64]) -> NDArray[np.uint8]:
-        """How often the reads had each of these k-mers. Sorted hashes are found faster."""
-        if not len(self.gaps):
-            return np.zeros(len(hashes), np.uint8)
-        keys = hashes >> self.shift
-        places = np.searchsorted(self._keys, keys).clip(max=len(self.gaps) - 1)
-        return self.counts[places] * (self._keys[places] == keys)
+    def kmers(self) -> SampleKmers:
+        return SampleKmers(self._keys << self.shift, self.counts, self.sampling, self.shift)
 
     @cached_property
     def _keys(self) -> NDArray[np.uint64]:

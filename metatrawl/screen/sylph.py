@@ -3,41 +3,39 @@
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-from metatrawl import errors
-from metatrawl.errors import InputError, ToolError
+from metatrawl.errors import ToolError
 from metatrawl.io.files import temporary_folder
 from metatrawl.reads.sources import ReadFiles
-from metatrawl.screen.contents import Sampling
+from metatrawl.screen.candidates import candidates, write_for_sylph
 from metatrawl.screen.hits import Hit, merge_hits
 from metatrawl.screen.kept import KeptSketch
+from metatrawl.screen.lookup import SampleKmers
+from metatrawl.screen.opened import OpenDatabases
 from metatrawl.screen.sketching import sketch_reads
+from metatrawl.screen.sylph_files import sample_entries
 
 
 class Screen:
-    """A context manager whose `screen` any number of threads may call at once.
+    """A context manager whose `screen` any number of threads may call at once. A bad database raises InputError.
 
-    One child process loads the databases, at the first call and again if it dies. A sample's reads are sketched in
-    the calling thread, and the sketch is profiled in a fork of the child, where `threads` search the database. `env` is
-    added to the child's environment.
+    Large databases are indexed in the folder `cache`. A sample's reads are sketched and its candidates are picked in
+    the calling thread. A child process then profiles those, with `threads` threads and `env` added to its environment.
     """
 
-    def __init__(self, databases: Sequence[Path], threads: int = 1, env: Mapping[str, str] | None = None) -> None:
-        if missing := [database for database in databases if not database.is_file()]:
-            raise InputError(f"The sylph database {missing[0]} does not exist")
-        self._databases, self._threads = databases, threads
+    def __init__(
+        self, databases: Sequence[Path], cache: Path, threads: int = 1, env: Mapping[str, str] | None = None
+    ) -> None:
+        self._databases, self._threads = OpenDatabases(databases, cache), threads
         self._env = {**os.environ, "RAYON_NUM_THREADS": str(threads), **(env or {})}
         self._lock = threading.Lock()
-        self._worker: _Worker | None = None
+        self._children: set[subprocess.Popen[bytes]] = set()
         self._closed = False
 
     def __enter__(self) -> Self:
@@ -45,113 +43,76 @@ class Screen:
 
     def __exit__(self, *_: object) -> None:
         """Screens that are still running end with a ToolError."""
-        self._closed = True
-        if self._worker:
-            self._worker.stop()
+        with self._lock:
+            self._closed = True
+            for child in self._children:
+                child.kill()
+        self._databases.__exit__()
 
     def screen(self, reads: ReadFiles, keep: Path | None = None) -> list[Hit]:
-        """Bad reads or a bad database raise InputError, and a process that dies raises ToolError.
+        """Bad reads raise InputError, and a process that dies raises ToolError.
 
         A `KeptSketch` is written to the file `keep`, whose folder then also takes the working files.
         """
-        sampling = self._running_worker().sampling
         if not reads.paths:
             return []
         if keep:
             keep.parent.mkdir(parents=True, exist_ok=True)
+        sampling = self._databases.sampling
         with temporary_folder(keep.parent if keep else None) as folder:
             sketch_reads(reads, sampling, sketch := folder / "reads.sylsp", self._threads, self._require_open)
             if keep:
                 keep.write_bytes(KeptSketch.of(sketch, sampling).to_bytes())
-            worker = self._running_worker()
-            if worker.sampling != sampling:
-                raise ToolError(f"{' or '.join(map(str, self._databases))} was replaced during the screen")
-            return merge_hits(worker.screen(sketch))
+            return self.profile(sketch, folder)
+
+    def profile(self, sketch: Path, folder: Path) -> list[Hit]:
+        """The hits of a file that `sketch_reads` wrote. Working files are left in `folder`."""
+        try:
+            files = self._write_candidates(sketch, folder)
+        except (ValueError, OSError):
+            self._require_open()  # stopping closes the databases
+            raise
+        return merge_hits(self._run_child(files)) if files else []
+
+    def _write_candidates(self, sketch: Path, folder: Path) -> tuple[Path, Path] | None:
+        databases, entries = self._databases, sample_entries(sketch)
+        sample = SampleKmers(entries["hash"], entries["count"], databases.sampling)
+        del entries  # its pages would count as memory twice
+        chosen = candidates(databases, sample, databases.shortlist(sample))
+        return write_for_sylph(databases, sample, chosen, folder) if chosen else None
+
+    def _run_child(self, files: tuple[Path, Path]) -> list[tuple[str, float, float]]:
+        with self._lock:
+            self._require_open()
+            child = subprocess.Popen(
+                [sys.executable, "-P", "-m", "metatrawl.screen.worker", *files],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=self._env,
+                process_group=0,
+            )
+            self._children.add(child)
+        try:
+            hits, said = child.communicate()
+        finally:
+            child.kill()
+            child.wait()
+            with self._lock:
+                self._children.remove(child)
+        self._require_open()
+        if child.returncode:
+            raise ToolError(self._cause_of_death(child.returncode, said.decode(errors="replace")))
+        return [tuple(hit) for hit in json.loads(hits)]
 
     def _require_open(self) -> None:
         if self._closed:
             raise ToolError("The screen was stopped")
 
-    def _running_worker(self) -> "_Worker":
-        with self._lock:
-            self._require_open()
-            if self._worker is None or self._worker.process.poll() is not None:
-                self._worker = self._load()
-            return self._worker
-
-    def _load(self) -> "_Worker":
-        if self._worker:
-            self._worker.stop()
-        self._worker = _Worker(self._databases, self._env)
-        try:
-            self._worker.sampling = Sampling(**self._worker.receive(self._worker.control))
-        except BaseException:
-            self._worker.stop()
-            raise
-        return self._worker
-
-
-class _Worker:
-    """Our side of metatrawl.screen.worker."""
-
-    sampling: Sampling
-
-    def __init__(self, databases: Sequence[Path], env: Mapping[str, str]) -> None:
-        self._databases = databases
-        self._stopping = threading.Lock()
-        self._stderr = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed by stop)
-        self.control, theirs = socket.socketpair()
-        with theirs:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "metatrawl.screen.worker", str(theirs.fileno()), *databases],
-                stdin=subprocess.DEVNULL,
-                stderr=self._stderr,
-                pass_fds=[theirs.fileno()],
-                env=env,
-                process_group=0,
-            )
-
-    def screen(self, sketch: Path) -> list[tuple[str, float, float]]:
-        request = json.dumps(str(sketch.absolute()))
-        line, theirs = socket.socketpair()
-        with line:
-            with suppress(OSError):  # a dead worker, of which `receive` tells
-                with theirs:
-                    socket.send_fds(self.control, [b"."], [theirs.fileno()])
-                line.sendall(request.encode() + b"\n")
-            return self.receive(line)
-
-    def receive(self, line: socket.socket) -> Any:
-        reply = {}
-        with suppress(ConnectionError, ValueError), line.makefile("rb") as replies:
-            reply = json.loads(replies.readline())
-        if "result" in reply:
-            return reply["result"]
-        if "error" in reply:
-            raise getattr(errors, reply["error"])(reply["message"])
-        raise ToolError(self._cause_of_death(reply["status"] if reply else self.process.wait()))
-
-    def stop(self) -> None:
-        with self._stopping:
-            if self.process.poll() is None:
-                os.killpg(self.process.pid, signal.SIGKILL)
-            self.process.wait()
-            self.control.close()
-            self._stderr.close()
-
-    def _cause_of_death(self, status: int) -> str:
-        subject = f"The screen against {' and '.join(map(str, self._databases))}"
-        with self._stopping:
-            if self._stderr.closed:
-                return f"{subject} was stopped"
-            self._stderr.seek(0)
-            said = " ".join(self._stderr.read().decode(errors="replace").split())[-500:]
+    def _cause_of_death(self, status: int, said: str) -> str:
+        subject = f"The screen against {self._databases}"
         if status == -signal.SIGKILL:
-            gigabytes = sum(database.stat().st_size for database in self._databases) * 1.2 / 1e9
-            return (
-                f"{subject} was killed, most likely for lack of memory. The database needs about {gigabytes:.1f} GB, "
-                "and a deep sample a few more. Lower [stages.sylph] workers, or use a database made with -c 1000."
-            )
+            return f"{subject} was killed, most likely for lack of memory. Lower [stages.sylph] workers."
         ending = f"signal {-status}" if status < 0 else f"status {status}"
-        causes = "memory ran out, or the database is damaged or was sketched with --disable-profiling"
-        return f"{subject} ended with {ending}. Likely causes: {causes}. {said}".strip()
+        causes = "memory ran out, or the database is damaged"
+        return f"{subject} ended with {ending}. Likely causes: {causes}. {' '.join(said.split())[-500:]}".strip()

@@ -3,9 +3,8 @@
 The format is Rust's bincode: little-endian numbers, and a length of 8 bytes before each list or text.
 """
 
-import io
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -39,24 +38,17 @@ def sample_entries(path: Path) -> NDArray:
         return np.memmap(file, ENTRY, "r", _LENGTH.size, _LENGTH.unpack(file.read(_LENGTH.size)))
 
 
-def counted_kmers(genome: SketchedGenome, sampling: Sampling) -> NDArray[np.uint64]:
-    """The hashes by which a genome is found, as far as `sampling` takes them."""
-    return _sampled(genome.database, genome.kmers, genome.kmers_at, sampling)
+def write_genome_count(file: BinaryIO, count: int) -> None:
+    """Begin a database."""
+    file.write(_LENGTH.pack(count))
 
 
-def thinned_database(genomes: Sequence[SketchedGenome], sampling: Sampling) -> BinaryIO:
-    """Make a database of these genomes in memory, with only those k-mers that `sampling` takes."""
-    parts = [_LENGTH.pack(len(genomes))]
-    for genome in genomes:
-        spare = _sampled(genome.database, genome.spare_kmers, genome.spare_kmers_at, sampling)
-        parts += [_list(counted_kmers(genome, sampling)), b"\1", _list(spare), _text(genome.file), _text("")]
-        parts.append(struct.pack("<4Q", max(genome.c, sampling.c), genome.k, genome.bases, _SPACING))
-    return io.BytesIO(b"".join(parts))
-
-
-def _sampled(database: Path, count: int, offset: int, sampling: Sampling) -> NDArray[np.uint64]:
-    hashes = np.fromfile(database, "<u8", count, offset=offset)
-    return hashes[hashes < sampling.limit]
+def write_genome(
+    file: BinaryIO, genome: SketchedGenome, counted: NDArray[np.uint64], spare: NDArray[np.uint64], sampling: Sampling
+) -> None:
+    """Add a genome to a database, with these k-mers, which are those that `sampling` takes."""
+    file.writelines([_list(counted), b"\1", _list(spare), _text(genome.file), _text("")])
+    file.write(struct.pack("<4Q", max(genome.c, sampling.c), genome.k, genome.bases, _SPACING))
 
 
 def _list(hashes: NDArray[np.uint64]) -> bytes:

@@ -29,7 +29,7 @@ class SpeciesReferences:
         self._genomes, self._lock = CachedGenomes(cache, threads), threading.Lock()
         self._table = read_species(cache)
         self.ani = self._table.ani if ani is None else ani
-        self._databases = {path: gtdb_genomes(path, self._table.sources) for path in databases if self.ani}
+        self._databases = {path: gtdb_genomes(path, cache, self._table.sources) for path in databases if self.ani}
         self._of_gtdb = {genome for genomes in self._databases.values() for genome in genomes}
         self._met = set(self._in_use)
 

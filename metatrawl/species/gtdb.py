@@ -8,28 +8,31 @@ from pathlib import Path
 import numpy as np
 
 from metatrawl.archives.settings import ArchiveSettings
-from metatrawl.genomes.names import ACCESSION, genome_name, is_sketch_name
+from metatrawl.genomes.cache import GenomeCache
+from metatrawl.genomes.names import ACCESSION, is_sketch_name
 from metatrawl.genomes.species_table import Grouping
 from metatrawl.io.fingerprints import mark_of
 from metatrawl.log import step
-from metatrawl.screen.contents import SketchedGenome, sketched_genomes
+from metatrawl.screen.contents import Sampling, SketchedGenome
+from metatrawl.screen.listing import listed_genomes
+from metatrawl.screen.lookup import SampleKmers
+from metatrawl.screen.opened import OpenDatabases
 from metatrawl.species.cached import CachedGenomes
 from metatrawl.species.kmers import KmerIndex, sketch
 
 _FETCHED_FOR_EACH = 3
 
 
-def gtdb_genomes(database: Path, added_by_user: Collection[str]) -> dict[str, SketchedGenome]:
+def gtdb_genomes(database: Path, cache: GenomeCache, added_by_user: Collection[str]) -> dict[str, SketchedGenome]:
     """The genomes of a sylph database that are taken for GTDB's: those that it names by an accession.
 
     That does not hold in a database that we built, nor for a genome that the user added, unless a path says "gtdb".
     """
-    found = {}
-    for genome in sketched_genomes(database):
-        name = genome_name(genome.file)
-        says_gtdb = "gtdb" in f"{database.name} {genome.file}".lower()
-        if ACCESSION.fullmatch(name) and not is_sketch_name(genome.file) and (says_gtdb or name not in added_by_user):
-            found[name] = genome
+    found, is_named_gtdb = {}, "gtdb" in database.name.lower()
+    for genome in listed_genomes(database, cache.folder):
+        may_be_gtdbs = is_named_gtdb or genome.name not in added_by_user or "gtdb" in genome.file.lower()
+        if may_be_gtdbs and ACCESSION.fullmatch(genome.name) and not is_sketch_name(genome.file):
+            found[genome.name] = genome
     return found
 
 
@@ -61,12 +64,14 @@ def _candidates(
 ) -> dict[str, list[str]]:
     """For each of the `leaders` that has any, the genomes of GTDB with which it shares most k-mers."""
     first = next(iter(of_gtdb.values()))
-    index = KmerIndex([sketch(genomes.contigs(genome), first.c, first.k) for genome in leaders], first.k)
+    sampling = Sampling(first.c, first.k)
+    sketches = [sketch(genomes.contigs(genome), *sampling) for genome in leaders]
+    index, hashes = KmerIndex(sketches, first.k), np.sort(np.concatenate(sketches))
     shares: dict[str, list[tuple[float, str]]] = defaultdict(list)
-    with database.open("rb") as file:
-        for name, genome in of_gtdb.items():
-            file.seek(genome.kmers_at)
-            kmers = np.frombuffer(file.read(8 * genome.kmers), "<u8")
-            for place, share in index.candidates(kmers, ani).items():
-                shares[leaders[place]].append((-share, name))
+    with OpenDatabases([database], genomes.cache.folder) as gtdb:
+        # A genome of the same species has at least 1% of a GTDB genome's k-mers, which is more than the index asks.
+        for genome in gtdb.shortlist(SampleKmers(hashes, np.ones(len(hashes), np.uint32), sampling)):
+            if genome.name in of_gtdb:
+                for place, share in index.candidates(gtdb.counted_kmers(genome, sampling), ani).items():
+                    shares[leaders[place]].append((-share, genome.name))
     return {genome: [name for _, name in sorted(found)[:_FETCHED_FOR_EACH]] for genome, found in shares.items()}

@@ -1,7 +1,7 @@
 """Finding out which complete samples hold a species that the sylph databases have gained. No reads are fetched."""
 
 import logging
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cache, partial
@@ -12,11 +12,13 @@ from metatrawl.errors import DamagedFileError, FormatVersionError, InputError, U
 from metatrawl.genomes.species_table import read_species
 from metatrawl.log import event, step
 from metatrawl.process.parallel import ordered_map
+from metatrawl.project.catalog import Project
 from metatrawl.project.genome_use import genomes_in_use
 from metatrawl.project.screens import Finding, Screened, genomes_of_samples, kept_sketches, record_findings
 from metatrawl.reads.sources import ReadFiles
-from metatrawl.screen.contents import Sampling, SketchedGenome, genomes_by_name
+from metatrawl.screen.contents import SketchedGenome
 from metatrawl.screen.kept import KeptSketch, fitted
+from metatrawl.screen.opened import OpenDatabases
 from metatrawl.screen.second_look import can_tell, genomes_held
 from metatrawl.screen.sketching import sketch_reads
 from metatrawl.species.choosing import SpeciesReferences
@@ -32,37 +34,50 @@ _RECORDED_AT_ONCE = 100
 def examine(setup: Setup, species: NewSpecies) -> None:
     """Look into the samples, by their sketches or else their local reads, and record what is found."""
     assert species.databases_id
-    project, sketches, samples = setup.project, Sketches(setup.project.store_folder), species.to_examine()
+    project, samples = setup.project, species.to_examine()
     sources, config = setup.sources, setup.config
-    SpeciesReferences(  # a genome that belongs to one of the project's species is not new
-        sources.cache, sources.sylph_dbs, genomes_in_use(project), config.species_ani, config.archives, setup.threads
-    ).prepare()
-    with step("examine") as details, closing(_Examiner(setup, species, reads_files=True).each(samples)) as findings:
-        while found := list(islice(findings, _RECORDED_AT_ONCE)):
-            with project.write() as connection:
-                record_findings(connection, found, species.databases_id)
-                kept = kept_sketches(connection, only_live=False)
-            for sample in found:  # a new sketch of a sample that was purged meanwhile must not stay
-                if sample.sketch and sample.sketch != kept.get(sample.sample_id):
-                    (sketches.store / sample.sketch).unlink(missing_ok=True)
-        details["samples"] = len(samples)
+    with OpenDatabases(sources.sylph_dbs, sources.cache.folder) as databases:
+        SpeciesReferences(  # a genome that belongs to one of the project's species is not new
+            sources.cache,
+            sources.sylph_dbs,
+            genomes_in_use(project),
+            config.species_ani,
+            config.archives,
+            setup.threads,
+        ).prepare()
+        examiner = _Examiner(setup, species, databases, reads_files=True)
+        with step("examine") as details, closing(examiner.each(samples)) as findings:
+            _record(project, findings, species.databases_id)
+            details["samples"] = len(samples)
+
+
+def _record(project: Project, findings: Iterator[Screened], databases_id: str) -> None:
+    while found := list(islice(findings, _RECORDED_AT_ONCE)):
+        with project.write() as connection:
+            record_findings(connection, found, databases_id)
+            kept = kept_sketches(connection, only_live=False)
+        for sample in found:  # a new sketch of a sample that was purged meanwhile must not stay
+            if sample.sketch and sample.sketch != kept.get(sample.sample_id):
+                (Sketches(project.store_folder).store / sample.sketch).unlink(missing_ok=True)
 
 
 def as_sketches_tell(setup: Setup, species: NewSpecies) -> NewSpecies:
     """The same samples with what their kept sketches show. No reads are read, and nothing is written."""
     if not (samples := species.to_examine()):
         return species
-    found = {sample.sample_id: sample for sample in _Examiner(setup, species, reads_files=False).each(samples)}
+    with OpenDatabases(setup.sources.sylph_dbs, setup.sources.cache.folder, may_write=False) as databases:
+        examiner = _Examiner(setup, species, databases, reads_files=False)
+        found = {sample.sample_id: sample for sample in examiner.each(samples)}
     return replace(species, samples=[found.get(sample.sample_id, sample) for sample in species.samples])
 
 
 class _Examiner:
-    def __init__(self, setup: Setup, species: NewSpecies, *, reads_files: bool) -> None:
+    def __init__(self, setup: Setup, species: NewSpecies, databases: OpenDatabases, *, reads_files: bool) -> None:
         self._setup, self._species = setup, species
         self._sketches = Sketches(setup.project.store_folder)
-        self._genomes = genomes_by_name(setup.sources.sylph_dbs)
-        table = read_species(setup.sources.cache)
-        of_gtdb = {name for database in setup.sources.sylph_dbs for name in gtdb_genomes(database, table.sources)}
+        self._databases, self._genomes = databases, databases.genomes
+        table = read_species(cached := setup.sources.cache)
+        of_gtdb = {name for database in databases.paths for name in gtdb_genomes(database, cached, table.sources)}
         self._species_of = cache(partial(table.grouping(setup.config.species_ani).representative, of_gtdb=of_gtdb))
         self._screened_species = set(map(self._species_of, self._genomes))
         self._gained_since = cache(self._find_gained)
@@ -103,9 +118,9 @@ class _Examiner:
         """Return those of the genomes that the sample holds, and those of which the sketch cannot tell."""
         if sketch is None:
             return [], names
-        in_view = {self._genomes[name]: name for name in names if can_tell(sketch.sampling, self._genomes[name])}
-        held = genomes_held(sketch, list(in_view), rivals)
-        return [in_view[genome] for genome in held], [name for name in names if self._genomes[name] not in in_view]
+        in_view = {name: self._genomes[name] for name in names if can_tell(sketch.sampling, self._genomes[name])}
+        held = genomes_held(self._databases, sketch, list(in_view.values()), rivals)
+        return [genome.name for genome in held], [name for name in names if name not in in_view]
 
     def _kept_sketch(self, sample: Screened) -> KeptSketch | None:
         if not sample.sketch:
@@ -121,9 +136,8 @@ class _Examiner:
     def _sketch_reads(self, name: str) -> KeptSketch | None:
         if not (self._scratch and self._species.has_local_reads(name)):
             return None
-        reads, genomes = self._species.sources[name], self._genomes.values()
+        reads, sampling = self._species.sources[name], self._databases.sampling
         assert isinstance(reads, ReadFiles)
-        sampling = Sampling(min(genome.c for genome in genomes), next(iter(genomes)).k)
         try:
             with self._scratch.sample_folder(name) as folder:
                 sketch_reads(reads, sampling, folder / "reads.sylsp")

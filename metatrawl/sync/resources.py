@@ -21,8 +21,8 @@ from metatrawl.profile.specs import CountSpec, IndexSpec
 from metatrawl.profile.stages import memory_needed, release_index
 from metatrawl.profile.target import MappingReference
 from metatrawl.project.genome_use import genomes_in_use
-from metatrawl.reads.sources import AlignmentFile, ReadFiles
-from metatrawl.screen.contents import require_distinct_genomes
+from metatrawl.reads.sources import AlignmentFile
+from metatrawl.screen.listing import genomes_by_name
 from metatrawl.screen.sylph import Screen
 from metatrawl.species.choosing import SpeciesReferences
 from metatrawl.species.fixed import choose_representatives
@@ -34,7 +34,7 @@ PROCESS_MEMORY = 600_000_000
 """The bytes of a process of ours before it has any work."""
 
 _SYLPH_MEMORY_PER_BYTE = 1.2
-_SKETCH_MEMORY = 2_000_000_000
+_SCREEN_MEMORY = 2_500_000_000
 
 
 class SharedResources:
@@ -89,19 +89,14 @@ class SharedResources:
                 self._fixed_for_reads = replace(self.fixed, reference=self._one_for_each_species(self.fixed.reference))
             return self._fixed_for_reads
 
-    def use_screen(self, screen: Screen) -> None:
-        """Load the sylph databases for all samples. A bad one stops the run now, before any sample."""
-        screen.screen(ReadFiles())
-        self.screen = screen
-        self._set_memory_aside(self._database_memory())
-
     def gene_lock(self, genome: str) -> threading.Lock:
         """The cache has a lock too, but a job that waited for that one would hold threads that others could use."""
         return self._gene_locks.setdefault(genome, threading.Lock())
 
     def memory_to_screen(self) -> int:
-        """The bytes of a screening job that loads the databases for itself."""
-        return self._database_memory() + _SKETCH_MEMORY
+        """The bytes of a screening job. Only the `sylph` program loads the databases."""
+        loaded = self.setup.sources.sylph_dbs if self.setup.config.screen_engine == "sylph" else ()
+        return int(_SYLPH_MEMORY_PER_BYTE * sum(file.stat().st_size for file in loaded)) + _SCREEN_MEMORY
 
     def memory_to_map(self, count: CountSpec) -> int:
         """The bytes of a sample's counts and, unless all samples share one, of its index."""
@@ -139,9 +134,6 @@ class SharedResources:
         kept = tuple(stored for stored in reference.genomes if chosen[stored.genome] == stored.genome)
         return replace(reference, genomes=kept, length=reference.length - sum(len(load(name).bases) for name in others))
 
-    def _database_memory(self) -> int:
-        return int(_SYLPH_MEMORY_PER_BYTE * sum(file.stat().st_size for file in self.setup.sources.sylph_dbs))
-
     def _set_memory_aside(self, size: int) -> None:
         self._memory = self.runner.budget(max(1, self._memory.total - size))
 
@@ -154,7 +146,7 @@ def needs_index(count: CountSpec) -> bool:
 @contextmanager
 def shared_resources(setup: Setup, samples: Sequence[str], store: Path | None) -> Iterator[SharedResources]:
     """Set up a sync of these samples, and clear up after it. Without a `store`, counts go to a temporary one."""
-    config, databases = setup.config, setup.sources.sylph_dbs
+    config, databases, cache = setup.config, setup.sources.sylph_dbs, setup.sources.cache.folder
     if os.environ.get("ARROW_DEFAULT_MEMORY_POOL") == "system":  # see share_free_memory
         pa.set_memory_pool(pa.system_memory_pool())  # Arrow may have loaded before the variable was set
     scratch = Scratch(setup.scratch_dir, setup.project.path, config.scratch_gb)
@@ -162,13 +154,16 @@ def shared_resources(setup: Setup, samples: Sequence[str], store: Path | None) -
         sweep_scratch(setup.scratch_dir, setup.project.path, set(samples))
     # The runner ends first, so that no job is at work when the screen and the indexes go.
     with scratch.run_folder() as folder, ExitStack() as held, StageRunner(config, SAMPLE_STAGES, folder) as runner:
-        require_distinct_genomes(databases)
+        screen = None
+        if databases and config.screen_engine == "embedded":  # indexed here, so that no cluster job has to wait for it
+            threads = runner.threads_each("sylph", len(samples))
+            screen = held.enter_context(Screen(databases, cache, threads, config.stages.sylph.environment))
+        else:
+            genomes_by_name(databases, cache)  # refuses a bad database
         runner.open_cluster(setup.project)
         shared = SharedResources(setup, runner, scratch, folder, store or Path(tempfile.mkdtemp(dir=folder)))
         held.callback(shared.release_indexes)
         if not setup.sources.reference:
             shared.species.prepare()
-        if databases and config.screen_engine == "embedded" and not config.stages.sylph.on_cluster:
-            threads = runner.threads_each("sylph", len(samples))
-            shared.use_screen(held.enter_context(Screen(databases, threads, config.stages.sylph.environment)))
+        shared.screen = None if config.stages.sylph.on_cluster else screen
         yield shared

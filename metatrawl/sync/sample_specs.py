@@ -17,6 +17,7 @@ from metatrawl.profile.target import MappingReference
 from metatrawl.project.profiles import SampleProfile
 from metatrawl.reads.sources import ReadFiles
 from metatrawl.screen.hits import Hit
+from metatrawl.screen.listing import index_file, index_lock
 from metatrawl.screen.program import screen_with_program
 from metatrawl.screen.sylph import Screen
 from metatrawl.settings.counting import ErrorModel
@@ -53,23 +54,31 @@ class DownloadReads(StageSpec[ReadFiles]):
 
 @dataclass(frozen=True)
 class ScreenEmbedded(StageSpec[list[Hit]]):
-    """In the sync's own process, the databases are `loaded` once for all samples. A cluster job loads them itself.
+    """In the sync's own process, the databases are `loaded` once for all samples. A cluster job opens them itself.
 
-    The reads' sketch is left in the file `sketch`, for the commit to keep.
+    It makes their indexes in the folder `cache` again if they are damaged. The reads' sketch is left in the file
+    `sketch`, for the commit to keep.
     """
 
     databases: Sequence[Path]
+    cache: Path
     reads: ReadFiles
     sketch: Path
     loaded: Screen | None = None
 
     def files(self) -> DeclaredFiles:
-        return DeclaredFiles([*self.databases, *self.reads.paths], outputs=[self.sketch], scratch=[self.sketch.parent])
+        indexes = [index_file(database, self.cache) for database in self.databases]
+        locks = [index_lock(database, self.cache) for database in self.databases]
+        return DeclaredFiles(
+            inputs=[*self.databases, *indexes, *self.reads.paths],
+            outputs=[self.sketch, *indexes],
+            scratch=[self.sketch.parent, *locks],
+        )
 
     def __call__(self, allowance: Allowance) -> list[Hit]:
         if self.loaded:
             return self.loaded.screen(self.reads, self.sketch)
-        with Screen(self.databases, allowance.threads) as screen:
+        with Screen(self.databases, self.cache, allowance.threads) as screen:
             return screen.screen(self.reads, self.sketch)
 
 

@@ -27,6 +27,7 @@ from metatrawl.genomes.reference import Genome, Reference
 from metatrawl.profile.specs import CountSpec, IndexSpec
 from metatrawl.profile.stages import release_index
 from metatrawl.reads.sources import ReadFiles
+from metatrawl.screen import listing
 from metatrawl.settings.counting import ErrorModel, ReadFilters
 from metatrawl.store.store import Store
 from metatrawl.sync import genome_jobs
@@ -115,11 +116,13 @@ def reads(tmp_path):
     return ReadFiles((tuple(write_reads(tmp_path / "reads", SCAFFOLDS)),))
 
 
-def test_the_jobs_of_a_sample(node, ncbi, tmp_path):
+def test_the_jobs_of_a_sample(node, ncbi, tmp_path, monkeypatch):
+    monkeypatch.setattr(listing, "SMALLEST_INDEXED", 0)
     settings, cache, store = ncbi.settings(), GenomeCache(tmp_path / "cache"), tmp_path / "store"
     plan = node.run(specs.LookUpRuns(ArchiveRuns(("SRR1",)), settings))
     reads = node.run(specs.DownloadReads(plan, tmp_path / "downloads", settings))
-    hits = node.run(specs.ScreenEmbedded([tmp_path / "g.syldb"], reads, tmp_path / "work" / "reads.sketch"))
+    hits = node.run(specs.ScreenEmbedded([tmp_path / "g.syldb"], cache.folder, reads, tmp_path / "work" / "sketch"))
+    assert listing.index_file(tmp_path / "g.syldb", cache.folder).exists()
     assert node.run(specs.DownloadGenomes(cache, [hit.genome for hit in hits], settings)) == [GENOME]
     node.run(specs.CallGenes(cache, GENOME))
     assert node.run(specs.DownloadGenomes(cache, [GENOME], settings)) == [GENOME] and cache.is_ready(GENOME)

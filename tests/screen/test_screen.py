@@ -1,8 +1,6 @@
 import gzip
-import os
 import random
-import subprocess
-import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import repeat
 from pathlib import Path
@@ -16,9 +14,10 @@ from metatrawl.genomes.cache import GenomeCache
 from metatrawl.reads.fastq import text_batches
 from metatrawl.reads.sources import ReadFiles
 from metatrawl.screen import sketching
-from metatrawl.screen.contents import require_distinct_genomes, sketched_genomes
+from metatrawl.screen.contents import sketched_genomes
 from metatrawl.screen.database import build_database
 from metatrawl.screen.hits import Hit, abundance_table, listed_hits, merge_hits
+from metatrawl.screen.listing import genomes_by_name
 from metatrawl.screen.program import screen_with_program
 from metatrawl.screen.sequences import read_pairs
 from metatrawl.screen.sylph import Screen
@@ -69,8 +68,8 @@ def workers():
     ]
 
 
-def test_all_files_make_one_sketch(database, sample):
-    with Screen([database]) as screen:
+def test_all_files_make_one_sketch(database, sample, tmp_path):
+    with Screen([database], tmp_path) as screen:
         hits = screen.screen(sample)
         assert screen.screen(ReadFiles()) == []
     assert [hit.genome for hit in hits] == ["GCA_1.1", "my bin"]
@@ -85,45 +84,50 @@ def test_real_reads_against_sylphs_own_database(shared, tmp_path):
     mates = [gzip.decompress(file.read_bytes()).splitlines()[1::4] for file in pair]
     sketch = pysylph.Sketcher().sketch_paired("k12", *mates)
     (expected,) = pysylph.Profiler(pysylph.Database.load(path)).profile(sketch)
-    with Screen([path]) as screen:
+    with Screen([path], tmp_path) as screen:
         (hit,) = screen.screen(ReadFiles((pair,)))
     assert hit.genome in expected.genome_sketch.name
     assert hit.abundance == expected.taxonomic_abundance
 
 
-def test_samples_are_screened_at_once_and_one_that_is_killed_fails_alone(database, sample, tmp_path):
-    os.mkfifo(pipe := tmp_path / "slow.sylsp")
-    with Screen([database]) as screen, ThreadPoolExecutor(1) as pool:
-        expected, holder = screen.screen(sample), psutil.Process(screen._worker.process.pid)
-        psutil.wait_procs(holder.children())
-        slow = pool.submit(screen._worker.screen, pipe)
-        with pipe.open("w"):
-            fork = max(holder.children(), key=psutil.Process.create_time)
-            assert screen.screen(sample) == expected
-            fork.kill()
-            with pytest.raises(ToolError, match="lack of memory"):
-                slow.result()
-        assert screen.screen(sample) == expected
-        assert holder.is_running()
+@pytest.fixture
+def stuck(tmp_path):
+    """An environment in which the first child never ends. Returns it, and a function that waits for that child."""
+    (tmp_path / "stuck").mkdir()
+    mark = repr(str(tmp_path / "mark"))
+    script = f"import os, time\nif not os.path.exists({mark}):\n os.mkdir({mark}); time.sleep(99)"
+    (tmp_path / "stuck" / "sitecustomize.py").write_text(script)
+
+    def child():
+        for _ in range(6000):
+            if (tmp_path / "mark").exists():
+                return workers()[0]
+            time.sleep(0.01)
+        raise TimeoutError
+
+    return {"PYTHONPATH": str(tmp_path / "stuck")}, child
 
 
-def test_a_dead_holder_of_the_database_is_replaced(database, sample):
-    with Screen([database]) as screen:
-        expected = screen.screen(sample)
-        holder = screen._worker.process
-        holder.kill()
-        holder.wait()
-        assert screen.screen(sample) == expected
-
-
-def test_leaving_the_screen_ends_running_samples(database, sample, tmp_path, monkeypatch):
-    os.mkfifo(pipe := tmp_path / "slow.sylsp")
-    with ThreadPoolExecutor(1) as pool:
-        with Screen([database]) as screen:
-            slow = pool.submit(screen._running_worker().screen, pipe)
-            writer = pipe.open("w")
-        with writer, pytest.raises(ToolError, match="stopped"):
+def test_samples_are_screened_at_once_and_one_that_is_killed_fails_alone(database, sample, tmp_path, stuck):
+    env, stuck_child = stuck
+    with ThreadPoolExecutor(1) as pool, Screen([database], tmp_path, env=env) as screen:
+        slow, child = pool.submit(screen.screen, sample), stuck_child()
+        assert len(expected := screen.screen(sample)) == 2
+        child.kill()
+        with pytest.raises(ToolError, match="lack of memory"):
             slow.result()
+        assert screen.screen(sample) == expected
+
+
+def test_leaving_the_screen_ends_running_samples(database, sample, tmp_path, monkeypatch, stuck):
+    env, stuck_child = stuck
+    with ThreadPoolExecutor(1) as pool:
+        with Screen([database], tmp_path, env=env) as screen:
+            slow = pool.submit(screen.screen, sample)
+            stuck_child()
+        with pytest.raises(ToolError, match="stopped"):
+            slow.result()
+    assert not workers()
 
     def endless_batches(*given):
         batch = next(text_batches(*given))
@@ -131,37 +135,33 @@ def test_leaving_the_screen_ends_running_samples(database, sample, tmp_path, mon
         yield from repeat(batch)
 
     monkeypatch.setattr(sketching, "text_batches", endless_batches)
-    with Screen([database]) as screen, pytest.raises(ToolError, match="stopped"):
+    with Screen([database], tmp_path) as screen, pytest.raises(ToolError, match="stopped"):
         screen.screen(sample)
 
 
-def test_nothing_outlives_a_killed_owner(database, tmp_path):
-    os.mkfifo(pipe := tmp_path / "slow.sylsp")
-    script = (
-        "import sys, pathlib; from metatrawl.screen.sylph import *\n"
-        "Screen([pathlib.Path(sys.argv[1])])._running_worker().screen(pathlib.Path(sys.argv[2]))"
-    )
-    owner = psutil.Popen([sys.executable, "-c", script, database, pipe], stdout=subprocess.PIPE)
-    with pipe.open("w"):
-        assert len(owner.children(recursive=True)) == 2
-        owner.kill()
-        # Its children share its stdout, which ends when the last of them does.
-        assert owner.communicate(timeout=60)[0] == b""
-
-
-@pytest.mark.parametrize("content", [b"", b"<html>not a database</html>", "half"])
-def test_a_bad_database_is_never_no_genomes(database, sample, tmp_path, content):
+@pytest.mark.parametrize("content", [b"", b"<html>not a database</html>", bytes(8), "half"])
+def test_a_bad_database_is_never_no_genomes(database, tmp_path, content):
     (bad := tmp_path / "bad.syldb").write_bytes(database.read_bytes()[:9000] if content == "half" else content)
-    with Screen([bad]) as screen, pytest.raises((InputError, ToolError), match=r"bad\.syldb"):
-        screen.screen(sample)
+    with pytest.raises(InputError, match=r"bad\.syldb"):
+        Screen([bad], tmp_path)
+
+
+def test_databases_of_other_kinds_are_named_for_what_they_are(tmp_path):
+    (tmp_path / "d.syl2db").write_bytes(b"SY2D" + bytes(100))
+    with pytest.raises(InputError, match=r"two-stage sylph database \(\.syl2db\)"):
+        Screen([tmp_path / "d.syl2db"], tmp_path)
+    sketch = pysylph.Sketcher().sketch_genome("g", [GENOMES["absent"]], profiling=False)
+    pysylph.Database([sketch]).dump(str(tmp_path / "d.syldb"))
+    with pytest.raises(InputError, match="disable-profiling"):
+        Screen([tmp_path / "d.syldb"], tmp_path)
 
 
 def test_several_databases_find_what_one_of_all_their_genomes_does(cache, database, sample, tmp_path):
     halves = [tmp_path / "one.syldb", tmp_path / "two.syldb"]
     for half, genomes in zip(halves, (["GCA_1.1", "absent"], ["my bin", "GCA_1.1"]), strict=True):
         build_database(cache, genomes, half, c=50)
-    require_distinct_genomes(halves)
-    with Screen(halves) as both, Screen([database]) as whole:
+    genomes_by_name(halves, tmp_path)
+    with Screen(halves, tmp_path) as both, Screen([database], tmp_path) as whole:
         assert both.screen(sample) == whole.screen(sample)
 
 
@@ -179,11 +179,11 @@ def test_two_genomes_of_one_name_are_refused(tmp_path, files, message):
     sketches = [pysylph.Sketcher().sketch_genome(file, [contig]) for file, contig in zip(files, letters, strict=True)]
     pysylph.Database(sketches).dump(str(tmp_path / "d.syldb"))
     with pytest.raises(InputError, match=message):
-        require_distinct_genomes([tmp_path / "d.syldb"])
+        genomes_by_name([tmp_path / "d.syldb"], tmp_path)
 
 
 def test_damaged_reads_are_an_input_error(database, sample, tmp_path):
-    with Screen([database]) as screen:
+    with Screen([database], tmp_path) as screen:
         for damaged in sample.paths:
             whole = damaged.read_bytes()
             for content in (whole[:-4], whole[:9001], b">a\nACGT\n", b"<html>Not found</html>\n", bytes(5000)):

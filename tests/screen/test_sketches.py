@@ -12,8 +12,9 @@ from made_reads import reverse_complement
 
 from metatrawl.reads.sources import ReadFiles
 from metatrawl.screen import sketching
-from metatrawl.screen.contents import Sampling, genomes_by_name
+from metatrawl.screen.contents import Sampling
 from metatrawl.screen.kept import KeptSketch, fitted
+from metatrawl.screen.opened import OpenDatabases
 from metatrawl.screen.second_look import can_tell, genomes_held
 from metatrawl.screen.sylph_files import sample_entries
 
@@ -118,7 +119,8 @@ def test_a_second_look_finds_a_thin_species_and_no_relative(tmp_path):
     codes["distant"] = changed(rng, unlisted := codes.pop("unlisted"), 0.1)
     sketches = [pysylph.Sketcher(c=20).sketch_genome(name, [letters(genome)]) for name, genome in codes.items()]
     pysylph.Database(sketches).dump(str(tmp_path / "d.syldb"))
-    genomes = genomes_by_name([tmp_path / "d.syldb"])
+    databases = OpenDatabases([tmp_path / "d.syldb"], tmp_path)
+    genomes = dict(databases.genomes)
     own, new = [genomes.pop("own")], list(genomes.values())
     reads = reads_at(rng, codes["own"], 8) + reads_at(rng, unlisted, 8)
     reads += reads_at(rng, changed(rng, codes["thin"], 0.01), 0.3)
@@ -128,12 +130,13 @@ def test_a_second_look_finds_a_thin_species_and_no_relative(tmp_path):
     for content in whole, thinned:
         kept = KeptSketch.from_bytes(content, tmp_path)
         assert all(can_tell(kept.sampling, genome) for genome in new)
-        assert [genome.file for genome in genomes_held(kept, new, own)] == ["thin"]
-    assert [genome.file for genome in genomes_held(kept, new, [])] == ["thin", "twin"]
+        assert [genome.file for genome in genomes_held(databases, kept, new, own)] == ["thin"]
+    assert [genome.file for genome in genomes_held(databases, kept, new, [])] == ["thin", "twin"]
+    databases.__exit__()
     assert not can_tell(Sampling(200, 31), new[0]) and not can_tell(Sampling(20, 21), new[0])
 
 
 def test_a_sketch_of_no_reads_holds_nothing(tmp_path):
     sampling = Sampling(200, 31)
     kept = KeptSketch.from_bytes(KeptSketch.of(sketch(tmp_path, sampling), sampling).to_bytes(), tmp_path)
-    assert kept.counts_of(np.arange(3, dtype=np.uint64)).tolist() == [0, 0, 0]
+    assert kept.kmers().counts_of(np.arange(3, dtype=np.uint64)).tolist() == [0, 0, 0]

@@ -23,7 +23,8 @@ def cache(tmp_path):
 
 
 @pytest.fixture
-def gtdb(tmp_path):
+def gtdb(tmp_path, monkeypatch):
+    monkeypatch.setattr("metatrawl.screen.listing.SMALLEST_INDEXED", 0)
     sketcher = pysylph.Sketcher()
     sketches = [sketcher.sketch_genome(f"reps/{name}_genomic.fna", contigs(codes)) for name, codes in GTDB.items()]
     pysylph.Database(sketches).dump(str(tmp_path / "r220.syldb"))
