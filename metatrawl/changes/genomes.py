@@ -26,7 +26,10 @@ class GenomeIds(NamedTuple):
 
 
 def cached_genome(cache: GenomeCache, genome: str, seen: SeenFiles) -> GenomeIds | None:
-    """Return the ids of a cached genome, or None if the cache does not have it and never had."""
+    """Return the ids of a cached genome, or None if the cache does not have it and never had.
+
+    Both ids of a genome that was removed are empty.
+    """
 
     def read(fasta: Path) -> str:
         from metatrawl.genomes.parsing import read_genome  # NumPy loads only if the files were touched
@@ -35,7 +38,10 @@ def cached_genome(cache: GenomeCache, genome: str, seen: SeenFiles) -> GenomeIds
         found = read_genome(genome, cache.checked(genome, fasta), genes if genes.exists() else None)
         return f"{found.reference.id}:{'' if found.genes is None else found.genes.id}"
 
-    content = seen.content(_NO_SAMPLE, seen.project.portable(cache.fasta(genome)), read, also=[cache.genes(genome)])
+    path = seen.project.portable(cache.fasta(genome))
+    if seen.look and cache.was_removed(genome):
+        seen.add(SeenFile(_NO_SAMPLE, path, "", ":"))
+    content = seen.content(_NO_SAMPLE, path, read, also=[cache.genes(genome)])
     return GenomeIds(*content.split(":")) if content else None
 
 

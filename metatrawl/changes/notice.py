@@ -179,7 +179,7 @@ def _other_cached_genomes(
             unreadable.add(genome)
 
     def has_other_sequence(genome: str, reference_id: str | None) -> bool:
-        return genome in unreadable or ((ids := now[genome]) is not None and ids.reference_id != reference_id)
+        return genome in unreadable or ((ids := now[genome]) is not None and ids.reference_id != (reference_id or ""))
 
     def has_other_genes(genome: str, genes_id: str | None) -> bool:
         return bool(genes_id and (ids := now[genome]) and ids.genes_id not in ("", genes_id))
@@ -193,7 +193,11 @@ def _other_cached_genomes(
         uses = inputs.users_of_genomes(connection, changed)
     for name, genome, reference_id, genes_id in uses:
         if has_other_sequence(genome, reference_id):
-            yield name, f"the cached genome {genome} has changed since it was profiled"
+            is_removed = (ids := now.get(genome)) is not None and not ids.reference_id
+            yield (
+                name,
+                f"the cached genome {genome} has {'been removed' if is_removed else 'changed'} since it was profiled",
+            )
         elif has_other_genes(genome, genes_id):
             changes.other_genes[name].append(genome)
 

@@ -69,6 +69,21 @@ def add(
     click.echo(f"added={added.new} already_cached={added.already_cached}")
 
 
+@cache.command()
+@_cache_dir
+@click.argument("genomes", nargs=-1, required=True)
+@options.threads
+def remove(cache_dir: Path, genomes: tuple[str, ...], threads: int | None) -> None:
+    """Take genomes out of the cache, by the names that `cache list` shows. Your own files are not touched.
+
+    Their species are grouped again, and the next sync profiles again the samples that were mapped to them.
+    """
+    from metatrawl.genomes.cache import GenomeCache
+    from metatrawl.species.removing import remove_genomes
+
+    click.echo(f"removed={len(remove_genomes(GenomeCache(cache_dir), genomes, threads))}")
+
+
 @cache.command("list")
 @_cache_dir
 def list_(cache_dir: Path) -> None:

@@ -21,7 +21,7 @@ from urllib.parse import unquote
 from metatrawl.errors import DamagedFileError, InputError, MetaTrawlError, require_version
 from metatrawl.genomes.names import ACCESSION, Organism
 from metatrawl.io.files import file_name, locked, published
-from metatrawl.io.fingerprints import stamp
+from metatrawl.io.fingerprints import stamp, touch_stamp
 from metatrawl.io.limits import check_name
 from metatrawl.log import event, left_out
 
@@ -163,12 +163,54 @@ class GenomeCache:
         with self._locked([genome]):
             if is_new := not self.has_already(genome, fasta, replace=replace):
                 self._store(genome, text, Origin(str(fasta.absolute())))
-            if genes and not (self.genes(genome).exists() and self.genes(genome).read_bytes() == genes):
-                if replace or not self.genes(genome).exists() or self._wrote_genes(genome):
-                    self._write_genes(genome, genes)
-                else:
-                    left_out("the cache has a gene file of yours for it; use --replace", annotation_of=fasta)
+            if genes:
+                self._take_genes(genome, genes, fasta, replace)
         return is_new
+
+    def add_genes(self, genome: str, copy: Path) -> None:
+        """Take the genes from the annotation of another file of the same genome."""
+        from metatrawl.genomes.annotation import given_genes
+
+        with self._locked([genome]):
+            if genes := given_genes(copy, self.checked(genome, self.fasta(genome))):
+                self._take_genes(genome, genes, copy, replace=False)
+
+    def has_annotation(self, genome: str) -> bool:
+        """Whether its genes are an annotation's, and were not called."""
+        with suppress(OSError), self.genes(genome).open("rb") as genes:
+            return b"kind=" in genes.readline()
+        return False
+
+    def note_source(self, genome: str, fasta: Path) -> None:
+        """Record where the file that a genome was copied from lies now."""
+        if (origin := self.intact_origin(genome)) and origin.source not in ("ncbi", str(fasta.absolute())):
+            _write(self._origin(genome), _record(Origin(str(fasta.absolute()))))
+
+    def set_aside_users_genes(self, genome: str) -> None:
+        """Keep a gene file that the user wrote or edited, before the genome is replaced without their asking."""
+        if (genes := self.genes(genome)).exists() and not self._wrote_genes(genome):
+            kept = genes.rename(genes.with_name(f"{genes.name}.{self.mark(genome)}.old"))
+            left_out("the genome has changed, so your gene file for it was set aside", file=kept)
+
+    def require_own_copy(self, genome: str) -> None:
+        if not self._wrote(genome, fasta := self.fasta(genome)):
+            raise InputError(f"MetaTrawl did not write {fasta}, or it was edited since, so it is not removed")
+
+    def remove(self, genome: str) -> None:
+        """Delete the files that we wrote for a genome, and leave a note by which projects tell it from one archived."""
+        with self._locked([genome]):
+            self.require_own_copy(genome)
+            _write(self._removal(genome), _record(self.intact_origin(genome) or Origin("unknown")))
+            for path in filter(Path.exists, reversed(self.files(genome))):
+                if self._wrote(genome, path):
+                    path.unlink()
+                else:
+                    left_out("it is yours, so it is not removed", file=path)
+            for path in (*self.records(genome), self._code_check(genome)):
+                path.unlink(missing_ok=True)
+
+    def was_removed(self, genome: str) -> bool:
+        return not self.fasta(genome).exists() and self._removal(genome).exists()
 
     def has_already(self, genome: str, fasta: Path, *, replace: bool = False) -> bool:
         """Whether the cache has this very genome. Another under its name is an error, unless it is to be replaced."""
@@ -178,7 +220,10 @@ class GenomeCache:
             if _same_scaffolds(genome, fasta, self.checked(genome, self.fasta(genome))):
                 return True
         if not replace:
-            raise InputError(f"{self.folder} has another genome named {genome} than {fasta}; use --name or --replace")
+            raise InputError(
+                f"{self.folder} has another genome named {genome} than {fasta}; use --name or --replace with "
+                "`metatrawl cache add`"
+            )
         return False
 
     def fetch(self, genomes: Iterable[str], settings: "ArchiveSettings") -> list[str]:
@@ -219,6 +264,13 @@ class GenomeCache:
                 tables = annotation.matrix_tables(genome, fasta, self.checked(genome, self.genes(genome)))
                 self._write_checked(genome, dict(zip(self._derived(genome)[1:], tables, strict=True)))
 
+    def _take_genes(self, genome: str, genes: bytes, of_file: Path, replace: bool) -> None:
+        if not (self.genes(genome).exists() and self.genes(genome).read_bytes() == genes):
+            if replace or not self.genes(genome).exists() or self._wrote_genes(genome):
+                self._write_genes(genome, genes)
+            else:
+                left_out("the cache has a gene file of yours for it; use --replace", annotation_of=of_file)
+
     def _write_genes(self, genome: str, genes: bytes) -> None:
         if self.genes(genome).exists():
             event(genome=genome, step="cache", status="genes-replaced")
@@ -235,16 +287,22 @@ class GenomeCache:
         return None
 
     def _wrote_genes(self, genome: str) -> bool:
-        """Whether the gene file is ours, and unedited."""
-        path = self.genes(genome)
+        return self._wrote(genome, self.genes(genome))
+
+    def _wrote(self, genome: str, path: Path) -> bool:
+        """Whether one of the genome's files is ours, and unedited."""
         return self._checksums(genome).get(path.parent.name) == _checksum(path, path.stat().st_ctime_ns)
 
     def _has_fragments(self, genome: str) -> bool:
         """Whether we can mend genes that 2.0.0 called with code 11, in a genome that seems to need code 4."""
         genes = self.genes(genome)
         with suppress(MetaTrawlError, OSError):
-            is_ours = os.access(genes.parent, os.W_OK) and self._wrote_genes(genome)
-            return is_ours and _needs_other_code(self.fasta(genome), genes, genes.stat().st_ctime_ns)
+            check, now = self._code_check(genome), touch_stamp(genes).encode()
+            if not os.access(genes.parent, os.W_OK) or (check.exists() and check.read_bytes() == now):
+                return False
+            if self._wrote_genes(genome) and _needs_other_code(self.fasta(genome), genes, genes.stat().st_ctime_ns):
+                return True
+            _write(check, now)
         return False
 
     def _fetch_batch(self, genomes: list[str], settings: "ArchiveSettings") -> None:
@@ -270,6 +328,7 @@ class GenomeCache:
             path.unlink(missing_ok=True)
         _write(self._origin(genome), _record(origin))
         self._write_checked(genome, {self.fasta(genome): fasta})
+        self._removal(genome).unlink(missing_ok=True)
         if origin.substitute:
             event(logging.WARNING, genome=genome, step="cache", status="substituted", substitute=origin.substitute)
 
@@ -305,6 +364,13 @@ class GenomeCache:
 
     def _origin(self, genome: str) -> Path:
         return self._file("origins", genome, ".json")
+
+    def _removal(self, genome: str) -> Path:
+        return self._file("removed", genome, ".json")
+
+    def _code_check(self, genome: str) -> Path:
+        """Has the stamp of the gene file that was found to need no other code, which spares reading it again."""
+        return self._file(".checked", genome, ".stamp")
 
     def _organism(self, genome: str) -> Path:
         return self._file("organisms", genome, ".json")

@@ -2,27 +2,35 @@
 
 import os
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePath
 
 from metatrawl.errors import InputError
 from metatrawl.genomes.cache import GenomeCache
 from metatrawl.genomes.gene_files import annotated_genomes, name_of_genome, without_side_files
-from metatrawl.genomes.names import ACCESSION, fasta_stem, genome_name
+from metatrawl.genomes.names import ACCESSION, fasta_stem
 from metatrawl.log import left_out
+
+Subfolders = Mapping[Path, tuple[str, ...]]
+"""Files, each with the folders between it and the one that the user gave."""
 
 _SIDE_FILES = {
     r"(^|[._-])(unbinned|lowdepth|tooshort)([._-]\d+)?$": "it holds the contigs that are in no bin",
     r"(^|_)(cds|rna)(_from_genomic)?$|\.genes$": "it holds genes, and not a genome",
     r"[._]msa$|^concatenated(\.pplacer)?$": "it is an alignment that GTDB-Tk or CheckM wrote",
 }
-_COMMON_NAME = re.compile(
+COMMON_NAME = re.compile(
     r"((meta|max|semi)?(bins?|bat)\d?|concoct|cluster|(final[._])?(contigs|scaffolds|assembly)|genome|genomic)?[\d._-]*"
     r"(orig|strict|permissive|sub)?",
     re.IGNORECASE,
 )
 """What binners and assemblers call the genomes of every sample."""
+_ASSEMBLY = re.compile(
+    r"(.*[._])?final[._](contigs|assembly)|k\d+\.(final\.)?contigs|contigs|scaffolds|assembly|before_rr", re.IGNORECASE
+)
+_ASSEMBLER = re.compile(r"megahit|metaspades|metaflye|idba", re.IGNORECASE)
+_BIN = re.compile(r"(?<![a-z])((meta|max|semi)?(bins?|bat)|concoct)(?![a-z])", re.IGNORECASE)
 _START_CODONS = (b"ATG", b"GTG", b"TTG")
 _MANY_RECORDS = 50
 _LONGEST_READ = 600
@@ -32,8 +40,13 @@ def is_fasta_name(file: PurePath) -> bool:
     return fasta_stem(file) != file.name
 
 
-def find_files(paths: Sequence[Path], cache: GenomeCache) -> tuple[dict[str, Path], list[Path]]:
-    """The genomes' files by name, and all other files of the folders."""
+def plain_path(path: Path) -> Path:
+    """Absolute and without "..", but with its links kept: their names are those that the user knows."""
+    return Path(os.path.normpath(path.absolute()))
+
+
+def find_files(paths: Sequence[Path], cache: GenomeCache) -> tuple[Subfolders, list[Path]]:
+    """The files that may be genomes, and all other files of the folders."""
     subfolders: dict[Path, tuple[str, ...]] = {}
     others = []
     for path in (path.absolute() for path in paths):
@@ -50,12 +63,30 @@ def find_files(paths: Sequence[Path], cache: GenomeCache) -> tuple[dict[str, Pat
         others += [file for file in files if file not in subfolders]
     if len(paths) > 1 and len({file.name for file in subfolders}) < len(subfolders):
         # As in `cache add */bins`, where the folders that tell the files apart lie above those that were given.
-        folders = {file: Path(os.path.normpath(file.parent)) for file in subfolders}
+        folders = {file: plain_path(file.parent) for file in subfolders}
         root = os.path.commonpath(list(folders.values()))
         subfolders = {file: folder.relative_to(root).parts for file, folder in folders.items()}
     if not subfolders:
         raise InputError(f"{paths[0]} holds no genome")
-    return _name({file: subfolders[file] for file in without_side_files(list(subfolders))}, cache), others
+    return {file: subfolders[file] for file in without_side_files(list(subfolders))}, list(dict.fromkeys(others))
+
+
+def assemblies_beside_bins(subfolders: Subfolders) -> set[Path]:
+    """The files that are named as assemblers name them, in the folder of a sample that has bins.
+
+    An isolate's `contigs.fasta` in a folder of its own is not among them.
+    """
+    assemblies = {file for file in subfolders if _ASSEMBLY.fullmatch(fasta_stem(file))}
+    if not assemblies:
+        return set()
+    bins = (file for file in subfolders.keys() - assemblies if _BIN.search("/".join(file.parts[-2:])))
+    with_bins = {folder for file in bins for folder in file.parents}
+
+    def folder_of_sample(file: Path) -> Path:
+        depth = len(subfolders[file])
+        return file.parents[depth if depth == 1 and _ASSEMBLER.search(file.parent.name) else max(depth - 1, 0)]
+
+    return {file for file in assemblies if folder_of_sample(file) in with_bins}
 
 
 def require_genome(file: Path) -> None:
@@ -72,49 +103,6 @@ def require_genome(file: Path) -> None:
     starts = [decode_bases(reference.bases[start : start + 3]) for start in of_whole_codons]
     if sum(start in _START_CODONS for start in starts) > len(reference.scaffolds) / 2:
         raise InputError(f"{file} holds genes, and not a genome: most of its sequences begin with a start codon")
-
-
-class RowMatcher:
-    """Tells which genome a row of a table means. Tools such as CheckM name a genome by its file alone."""
-
-    def __init__(self, files: Mapping[str, Path]) -> None:
-        self._folders = {genome: Path(os.path.normpath(file.absolute())).parent for genome, file in files.items()}
-        self._called = defaultdict[str, set[str]](set)
-        for genome, file in files.items():
-            for name in (genome, fasta_stem(file), file.stem):
-                self._called[name].add(genome)
-        self._nearness: dict[tuple[Path, PurePath], dict[Path, tuple[int, int]]] = {}
-
-    def genome(self, table: Path, name: str) -> str | None:
-        """Of several files with that name, the one whose folder is nearest to the table's, or is named in its path."""
-        stem = fasta_stem(PurePath(name))
-        if not (genomes := next(filter(None, map(self._called.get, (name, stem, genome_name(name)))), None)):
-            return None
-        if len(genomes) == 1 and not _COMMON_NAME.fullmatch(stem):
-            return next(iter(genomes))
-        nearness = self._nearness_of_folders(table, PurePath(name).parent)
-        best, *rivals = sorted(genomes, key=lambda genome: (nearness[self._folders[genome]], genome), reverse=True)
-        if nearness[self._folders[best]] < max(nearness.values()) and _COMMON_NAME.fullmatch(stem):
-            return None  # the table of one sample's folder says nothing of another's bin.1
-        if rivals and nearness[self._folders[rivals[0]]] == nearness[self._folders[best]]:
-            raise InputError(
-                f"{table}: {name} could be {rivals[0]} or {best}. Use those names, or put the table in their folder."
-            )
-        return best
-
-    def _nearness_of_folders(self, table: Path, of_row: PurePath) -> dict[Path, tuple[int, int]]:
-        if (key := (table, of_row)) not in self._nearness:
-            place = Path(os.path.normpath(table.absolute()))
-            self._nearness[key] = {folder: _nearness(folder, place, of_row) for folder in set(self._folders.values())}
-        return self._nearness[key]
-
-
-def _nearness(folder: Path, table: Path, of_row: PurePath) -> tuple[int, int]:
-    """How many parts of a folder's path are the table's first ones, and how many more it or its row has as words."""
-    common = len(Path(os.path.commonpath([folder, table.parent])).parts)
-    rest = "/".join((*table.parts[common:], *of_row.parts))
-    named = [part for part in folder.parts[common:] if re.search(rf"(?<![^\W_]){re.escape(part)}(?![^\W_])", rest)]
-    return common, len(named)
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
@@ -135,25 +123,24 @@ def _why_no_genome(file: Path) -> str | None:
     return next((reason for pattern, reason in _SIDE_FILES.items() if re.search(pattern, stem)), None)
 
 
-def _name(subfolders: Mapping[Path, tuple[str, ...]], cache: GenomeCache) -> dict[str, Path]:
-    """A file that the cache has keeps its name. Others get their folders' names in front, if theirs is not enough."""
-    earlier = defaultdict(list)
-    for genome in cache.genomes():
-        if origin := cache.intact_origin(genome):
-            earlier[os.path.normpath(origin.source)].append(genome)
+def name_files(
+    subfolders: Subfolders, known: Mapping[Path, str], cache: GenomeCache, avoid_cached: bool
+) -> dict[str, Path]:
+    """A `known` file keeps its name. Others get their folders' names in front, if theirs is not enough."""
     counts = Counter(map(name_of_genome, subfolders))
 
     def name_of(file: Path, folders: tuple[str, ...]) -> str:
-        name = name_of_genome(file)
-        if known := earlier.get(os.path.normpath(file)):
-            return name if name in known else known[0]
-        if ACCESSION.fullmatch(name):
+        if ACCESSION.fullmatch(name := known.get(file) or name_of_genome(file)) or file in known:
             return name
-        is_cached = cache.fasta(name).exists()
-        if counts[name] > 1 or (folders and (is_cached or _COMMON_NAME.fullmatch(name))):
-            is_moved = is_cached and cache.was_copied_from(name, file)
-            return name if is_moved else "_".join((*(folders or [Path(os.path.normpath(file)).parent.name]), name))
-        return name
+        above, is_cached = plain_path(file).parts[1:-1], cache.fasta(name).exists()
+        is_enough = counts[name] == 1 and not (folders and (is_cached or COMMON_NAME.fullmatch(name)))
+        if is_enough or (is_cached and name not in known.values() and cache.was_copied_from(name, file)):
+            folders = ()
+        else:
+            folders = folders or above[-1:]
+        while avoid_cached and not cache.missing(["_".join((*folders, name))]) and len(folders) < len(above):
+            folders = above[-len(folders) - 1 :]
+        return "_".join((*folders, name))
 
     files: dict[str, Path] = {}
     for file, folders in subfolders.items():

@@ -19,18 +19,30 @@ _LOWEST_ANI = 85
 
 
 class Match(NamedTuple):
-    """The genome that stands for another, and their ANI in percent."""
+    """The genome that stands for another, and their ANI in percent. That is 0 if only a third genome links them."""
 
     representative: str
     ani: float = 100.0
 
 
 class Merits(NamedTuple):
-    """What decides a genome's rank. It holds for as long as the cache gives the genome that `mark`."""
+    """What decides a genome's rank. It holds for as long as the cache gives the genome that `mark`.
+
+    `sequence` tells the same genome in another file.
+    """
 
     mark: str
     contiguity: float
     quality: float | None = None
+    sequence: str = ""
+
+
+class OtherFile(NamedTuple):
+    """A user's file that was not copied: it holds a cached `genome` again, or was passed over for a `cause`."""
+
+    stamp: str
+    genome: str = ""
+    cause: str = ""
 
 
 @dataclass
@@ -39,13 +51,15 @@ class Grouping:
 
     `members` gives each grouped genome its representative, which may be itself. A representative may in turn have
     `joined` a genome of GTDB or NCBI. `compared` are the fetched genomes that the user's were compared with, and
-    `searched` the representatives that were looked for in each GTDB database.
+    `searched` the representatives that were looked for in each GTDB database. A genome that is `mixed` holds
+    several species, such as those of the two genomes given for it, and belongs to none.
     """
 
     members: dict[str, Match] = field(default_factory=dict)
     joined: dict[str, Match] = field(default_factory=dict)
     compared: list[str] = field(default_factory=list)
     searched: dict[str, list[str]] = field(default_factory=dict)
+    mixed: dict[str, list[str]] = field(default_factory=dict)
 
     def representative(self, genome: str, of_gtdb: Collection[str] = ()) -> str:
         """The genome that stands for this one. A genome that is not grouped, or is GTDB's, stands for itself."""
@@ -76,6 +90,7 @@ class Grouping:
         self.joined = {name: match for name, match in self.joined.items() if genome not in (name, match[0])}
         self.compared = [name for name in self.compared if name != genome]
         self.searched = {}
+        self.mixed.pop(genome, None)
 
 
 @dataclass
@@ -83,7 +98,8 @@ class SpeciesTable:
     """Projects that share a cache may differ in their ANI, so there is a grouping for each.
 
     `sources` are the genomes that the user added, with a stamp of the file. `used` are those that a sample may have
-    been mapped to. `database` tells whether the cache's own sylph database is current.
+    been mapped to. `database` tells whether the cache's own sylph database is current. `replaced` genomes were used,
+    and have changed since. `removed` has the `sequence` of each genome that the user took out.
     """
 
     ani: float = SPECIES_ANI
@@ -92,6 +108,9 @@ class SpeciesTable:
     used: list[str] = field(default_factory=list)
     groupings: dict[str, Grouping] = field(default_factory=dict)
     database: str = ""
+    other_files: dict[str, OtherFile] = field(default_factory=dict)
+    replaced: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
 
     def grouping(self, ani: float | None = None) -> Grouping:
         """The grouping at this ANI, or else at the cache's own. At 0, each genome stands for itself."""
@@ -106,7 +125,7 @@ class SpeciesTable:
             return None, None, quality
         representative = grouping.representative(genome)
         match = grouping.joined.get(genome) or grouping.members.get(genome, Match(genome))
-        return representative, match.ani if match.representative == representative else None, quality
+        return representative, match.ani if match.ani and match.representative == representative else None, quality
 
     def is_own(self, genome: str) -> bool:
         """Whether the user gave the genome. Any other was fetched by its accession."""
@@ -129,6 +148,7 @@ def read_species(cache: GenomeCache) -> SpeciesTable:
         raise DamagedFileError(f"{species_file(cache)} is damaged. Delete it, and the genomes are grouped again.")
     table = SpeciesTable(**note)
     table.genomes = {genome: Merits(*fields) for genome, fields in note["genomes"].items()}
+    table.other_files = {file: OtherFile(*fields) for file, fields in table.other_files.items()}
     for ani, fields in note["groupings"].items():
         matches = {key: {name: Match(*match) for name, match in fields[key].items()} for key in ("members", "joined")}
         table.groupings[ani] = Grouping(**fields | matches)

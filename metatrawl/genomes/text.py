@@ -51,4 +51,8 @@ def _format(path: Path, head: bytes) -> Format:
         return "genbank"
     if _GFF.match(head):
         return "gff"
+    if not head:
+        raise InputError(f"{path} is not a FASTA file: it is empty. Delete it, or write it again.")
+    if head.startswith(b"PK\x03\x04"):
+        raise InputError(f"{path} is not a FASTA file: it is a zip archive. Unzip it, and give the folder.")
     raise InputError(f"{path} is not a FASTA file: it does not start with '>'. Nor is it GFF3 or GenBank.")

@@ -1,6 +1,7 @@
 """All that a project has to take in, found and checked before anything is changed."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from metatrawl.project.sources import GenomeSources
 from metatrawl.species.adding import OWN_DATABASE, FoundGenomes, add_genomes, current_database, find_genomes
 from metatrawl.sync.plan import GivenPaths, paths_to_remember
 from metatrawl.taxonomy.matching import Lineages, match_tables
+from metatrawl.taxonomy.naming import forget
 
 
 @dataclass(frozen=True)
@@ -52,12 +54,16 @@ class Intake:
                     table.store(connection)
                 remember(connection, self.settings)
         if self.genomes:
+            forget(project.store_folder, self.genomes.changed)
             with step("genomes") as details:
                 details |= add_genomes(cache, self.genomes, threads=threads, call_genes=False)._asdict()
         if self.has_own_database:
             current_database(cache, threads)
         if self.lineages:
             self.lineages.store(project.store_folder)
+        if self.lineages and self.genomes:
+            with suppress(OSError):  # a read-only cache does without
+                self.lineages.of(self.genomes.files).store(cache.folder)
 
 
 def plan_intake(db: Path, given: StudyInputs, paths: GivenPaths, config: WorkflowConfig) -> Intake:
@@ -124,7 +130,9 @@ def _own_genomes(
         if any(table.is_new for table in tables):
             raise InputError("--quality describes your own genomes. Give those with --genomes.")
         return [], None
-    return paths, find_genomes(sources.cache, paths, [table.path for table in tables], threads=config.threads)
+    return paths, find_genomes(
+        sources.cache, paths, [table.path for table in tables], threads=config.threads, follow=True
+    )
 
 
 def _require_databases(databases: Sequence[Path]) -> None:

@@ -89,7 +89,8 @@ class BuildPlanner:
         if not genomes:
             self.registry.note(f"matrix_recipe:{key}", default.updated(self._given).as_dict())
         kept = {r.genome for r in self.registry.records.values() if Path(r.path) == matrix_path(Path(key), r.genome)}
-        known = kept | self.roster.digests.keys()
+        # A genome that no sample has any more is planned only for as long as its matrix has to be removed.
+        known = {genome for genome in kept if matrix_path(folder, genome).exists()} | self.roster.digests.keys()
         if unknown := [genome for genome in genomes if genome not in known]:
             raise InputError(f"No sample of {self.project.path} has the genome {unknown[0]}")
         return [self.file(matrix_path(folder, genome), genome, default) for genome in sorted(set(genomes) or known)]

@@ -32,6 +32,6 @@ def shared_species(files: DataFiles, most: int) -> tuple[list[SharedSpecies], in
             (min(members[a], members[b]), max(members[a], members[b]), verdict == _PROBABLE)
             for a, b, verdict in zip(edges["a"], edges["b"], edges["verdict"], strict=True)
         ]
-        label = f"{name} ({genome})" if name else genome
+        label = f"{name.removesuffix(f' ({genome})')} ({genome})" if name else genome
         found.append(SharedSpecies(label, counts[index], sorted(pairs, key=lambda pair: (pair[2], pair))))
     return found, len(shared)

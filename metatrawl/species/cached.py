@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 from metatrawl.errors import DamagedFileError, InputError
 from metatrawl.genomes.cache import GenomeCache
-from metatrawl.genomes.species_table import Match, Merits, SpeciesTable
-from metatrawl.log import step
+from metatrawl.genomes.species_table import Grouping, Match, Merits, SpeciesTable
+from metatrawl.log import left_out, step
 from metatrawl.process.parallel import ordered_map
+from metatrawl.species.identifying import sequence_key
 
 if TYPE_CHECKING:
     from metatrawl.species.kmers import Kmers
@@ -46,7 +47,8 @@ class CachedGenomes:
         with suppress(InputError, DamagedFileError):
             if all(contigs := self.contigs(genome)):
                 self.sketch(genome, contigs)
-                return Merits(self.cache.mark(genome), contiguity([len(contig) for contig in contigs]))
+                lengths = [len(contig) for contig in contigs]
+                return Merits(self.cache.mark(genome), contiguity(lengths), sequence=sequence_key(contigs))
         return None
 
     def group(self, genomes: Sequence[str], representatives: Sequence[str], ani: float) -> dict[str, Match]:
@@ -59,12 +61,22 @@ class CachedGenomes:
 
         return closest(queries, references, self.contigs, ani, self.threads, self.sketch)
 
+    def merge_linked(self, grouping: Grouping, best_first: Sequence[str], new: Collection[str], ani: float) -> None:
+        from metatrawl.species.linking import merge_linked
+
+        merge_linked(grouping, best_first, new, self.contigs, ani, self.threads, self.sketch)
+
+    def mixtures(self, suspects: Sequence[str], genomes: Sequence[str], ani: float) -> dict[str, list[str]]:
+        from metatrawl.species.mixtures import find_mixtures
+
+        return find_mixtures(suspects, genomes, self.contigs, ani, self.threads, self.sketch)
+
 
 class Regrouping:
     """One update of the table, at one ANI. The caller holds the table's lock.
 
     The user's genomes are grouped among themselves, and a group then joins a fetched genome if it fits one.
-    A genome that has a species keeps it.
+    A genome that has a species keeps it, though a new genome may make one species of two.
     """
 
     def __init__(self, genomes: CachedGenomes, table: SpeciesTable, ani: float | None = None) -> None:
@@ -76,6 +88,9 @@ class Regrouping:
             with suppress(DamagedFileError):
                 if genome not in self._cached or self._cache.mark(genome) != described.mark:
                     del table.genomes[genome]
+                    if genome in table.used and genome in self._cached:
+                        table.used.remove(genome)
+                        table.replaced.append(genome)
                     for grouping in table.groupings.values():
                         grouping.forget(genome)
 
@@ -85,7 +100,11 @@ class Regrouping:
             if found:
                 self._table.genomes[genome] = found
                 # Genes show that the genome was here before it could be grouped, so samples may use it.
-                if self._cache.genes(genome).exists() and genome not in (*self._table.used, *just_copied):
+                if self._cache.genes(genome).exists() and genome not in (
+                    *self._table.used,
+                    *self._table.replaced,
+                    *just_copied,
+                ):
                     self._table.used.append(genome)
 
     def update(self, fetched: Iterable[str] = (), of_gtdb: Collection[str] = (), in_use: Sequence[str] = ()) -> None:
@@ -95,10 +114,11 @@ class Regrouping:
         own = set(filter(self._table.is_own, self._cached))
         others = {genome for genome in self._cached.intersection(fetched) - own if genome not in of_gtdb}
         new_leaders = []
-        if new := (own | others) - self._grouping.members.keys():
+        in_use = [genome for genome in in_use if genome not in self._table.replaced]
+        if new := (own | others) - self._grouping.members.keys() - self._grouping.mixed.keys():
             with step("species") as details:
                 self.describe(new)
-                new_leaders = self._place(new & own, own, self._ani, in_use)
+                new_leaders = self._place_own(new & own, own, in_use) if new & own else []
                 self._place(new & others, self._cached - own, max(self._ani, GTDB_CLOSEST), in_use)
                 details |= {"genomes": len(self._grouping.members), "species": len(self._grouping.leaders())}
         self._set_apart(of_gtdb)
@@ -114,24 +134,47 @@ class Regrouping:
             if best not in challengers or self._rank(best) >= self._rank(leader) or leader in self._table.used:
                 continue
             others = [genome for genome in species if genome != best]
-            if len(matches := self._genomes.closest(others, [best], self._ani)) == len(others):
+            rivals = [genome for genome in self._grouping.leaders() if genome != leader and self._table.is_own(genome)]
+            matches = self._genomes.closest(others, [best], self._ani)
+            if len(matches) == len(others) and not self._genomes.closest([best], rivals, self._ani):
                 members |= matches | {best: Match(best)}
                 if leader in self._grouping.joined:
                     self._grouping.joined[best] = self._grouping.joined.pop(leader)
 
     def _rank(self, genome: str) -> tuple[bool, float, float]:
         """Lower is better."""
-        _, contiguity, quality = self._table.genomes[genome]
-        return genome not in self._table.used, -(_UNKNOWN_QUALITY if quality is None else quality), -contiguity
+        merits = self._table.genomes[genome]
+        quality = _UNKNOWN_QUALITY if merits.quality is None else merits.quality
+        return genome not in self._table.used, -quality, -merits.contiguity
 
-    def _place(self, new: set[str], among: set[str], ani: float, in_use: Sequence[str]) -> list[str]:
-        """Give new genomes their species. Returns those that lead a new one."""
+    def _best_first(self, genomes: Iterable[str], in_use: Sequence[str]) -> list[str]:
+        """Those that can be read."""
         places = {genome: place for place, genome in enumerate(in_use)}
-        readable = sorted(new & self._table.genomes.keys())
-        best_first = sorted(readable, key=lambda genome: (places.get(genome, len(places)), self._rank(genome)))
+        readable = sorted(self._table.genomes.keys() & genomes)
+        return sorted(readable, key=lambda genome: (places.get(genome, len(places)), self._rank(genome)))
+
+    def _place(self, new: set[str], among: set[str], ani: float, in_use: Sequence[str]) -> None:
+        """Give new genomes their species."""
         leaders = [genome for genome in self._grouping.leaders() if genome in among]
-        self._grouping.members |= self._genomes.group(best_first, leaders, ani)
-        return [genome for genome in best_first if self._grouping.leader(genome) == genome]
+        self._grouping.members |= self._genomes.group(self._best_first(new, in_use), leaders, ani)
+
+    def _place_own(self, new: set[str], own: set[str], in_use: Sequence[str]) -> list[str]:
+        """Like `_place`, but mixtures are passed over and linked species merged. Returns the new representatives."""
+        grouping = self._grouping
+        self._pass_over_mixtures(sorted(self._table.genomes.keys() & (new | own.intersection(grouping.leaders()))))
+        new = own - grouping.members.keys() - grouping.mixed.keys()
+        self._place(new, own, self._ani, in_use)
+        self._genomes.merge_linked(grouping, self._best_first(own & grouping.members.keys(), in_use), new, self._ani)
+        return [genome for genome in grouping.leaders() if genome in new]
+
+    def _pass_over_mixtures(self, genomes: Sequence[str]) -> None:
+        """A genome that a table gives medium quality or more is taken to be one species."""
+        suspects = [genome for genome in genomes if (self._table.genomes[genome].quality or 0) < _UNKNOWN_QUALITY]
+        for genome, parts in self._genomes.mixtures(suspects, genomes, self._ani).items():
+            self._grouping.forget(genome)
+            self._grouping.mixed[genome] = parts
+            cause = f"it holds both {' and '.join(parts)}, which are not one species, so it stands for none"
+            left_out(f"{cause}. If it is one genome, give its quality with --quality", genome=genome)
 
     def _set_apart(self, of_gtdb: Collection[str]) -> None:
         """Let each of GTDB's genomes stand for itself, even if the user added it and it was grouped with others."""

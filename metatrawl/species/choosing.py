@@ -52,13 +52,15 @@ class SpeciesReferences:
                 self._table.used += sorted(new)
                 with editing_species(self._cache) as table:
                     table.used = sorted(new.union(table.used))
+                    table.replaced = [genome for genome in table.replaced if genome not in new]
         return chosen
 
     def _choose(self, genomes: Sequence[str]) -> dict[str, str]:
         grouping = self._table.grouping(self.ani)
         species = {genome: grouping.representative(genome, self._of_gtdb) for genome in genomes}
         wanted, in_use = set(species.values()), dict[str, str]()
-        for genome in self._in_use:
+        # The samples that were mapped to a genome before it changed give it no claim to its present species.
+        for genome in (genome for genome in self._in_use if genome not in self._table.replaced):
             representative = grouping.representative(genome, self._of_gtdb)
             if representative in wanted and not self._cache.missing([genome]):
                 in_use.setdefault(representative, genome)

@@ -5,9 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 
 from metatrawl.genomes.names import ACCESSION
 from metatrawl.genomes.reference import Reference
+from metatrawl.genomes.species_table import Grouping
 from metatrawl.species.cached import GTDB_CLOSEST
 from metatrawl.species.grouping import contiguity, group
 from metatrawl.species.kmers import sketch
+from metatrawl.species.linking import merge_linked
 
 
 def choose_representatives(
@@ -25,6 +27,7 @@ def choose_representatives(
     leaders = [genome for genome in accessions if matches[genome].representative == genome]
     own = [genome for genome in best_first if genome not in matches]
     matches |= group(own, load, ani, threads, leaders, sketches.__getitem__)
+    merge_linked(Grouping(matches), own, set(own), load, ani, threads, sketches.__getitem__)
     species = defaultdict(list)
     for genome, match in matches.items():
         species[match.representative].append(genome)

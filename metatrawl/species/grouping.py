@@ -1,7 +1,7 @@
 """Grouping genomes into species, wherever their sequences come from."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 
 from metatrawl.genomes.species_table import SPECIES_ANI, Match
@@ -59,6 +59,22 @@ def closest(
     return search.matches
 
 
+def fitting_pairs(
+    queries: Sequence[str],
+    references: Sequence[str],
+    is_wanted: Callable[[str, str], bool],
+    load: Load,
+    ani: float,
+    threads: int,
+    sketch_of: Callable[[str], Kmers],
+) -> Iterator[tuple[str, Match]]:
+    """Each query with each reference of its species. Only the pairs that are wanted are compared."""
+    if queries and references:
+        search = _Search(queries, load, ani, threads, sketch_of)
+        for reference, kmers in zip(references, ordered_map(sketch_of, references, threads), strict=True):
+            yield from search.fitting(reference, kmers, is_wanted)
+
+
 class _Search:
     """Genomes that are offered one representative after another, and keep the closest that they fit."""
 
@@ -77,12 +93,18 @@ class _Search:
             self.offer(representative, kmers)
 
     def offer(self, representative: str, kmers: Kmers) -> None:
+        for genome, match in self.fitting(representative, kmers, lambda g, _: self.matches.get(g) != Match(g)):
+            if (earlier := self.matches.get(genome)) is None or match.ani > earlier.ani:
+                self.matches[genome] = match
+
+    def fitting(
+        self, representative: str, kmers: Kmers, is_wanted: Callable[[str, str], bool]
+    ) -> Iterator[tuple[str, Match]]:
         alike = (self._genomes[place] for place in self._index.candidates(kmers, self._ani))
-        if not (candidates := [genome for genome in alike if self.matches.get(genome) != Match(genome)]):
+        if not (candidates := [genome for genome in alike if is_wanted(genome, representative)]):
             return
         comparer = Comparer(self._load(representative))
         results = ordered_map(lambda genome: comparer.to(self._load(genome)), candidates, self._threads)
         for genome, found in zip(candidates, results, strict=True):
-            match, earlier = Match(representative, round(found.ani, 2)), self.matches.get(genome)
-            if found.same_species(self._ani) and (earlier is None or match.ani > earlier.ani):
-                self.matches[genome] = match
+            if found.same_species(self._ani):
+                yield genome, Match(representative, round(found.ani, 2))

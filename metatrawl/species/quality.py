@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from metatrawl.errors import InputError
-from metatrawl.genomes.finding import RowMatcher
+from metatrawl.genomes.rows import RowMatcher
 from metatrawl.io.tables import Row, read_table, read_text
 from metatrawl.log import event, left_out
 
@@ -27,10 +27,12 @@ def read_quality(given: Sequence[Path], nearby: Iterable[Path], files: Mapping[s
     If no table is `given`, those among the `nearby` files are used.
     """
     scores: dict[str, float] = {}
+    if not (files and (tables := given or list(filter(is_quality_table, nearby)))):
+        return scores
     matcher = RowMatcher(files)
-    for table in given or filter(is_quality_table, nearby):
+    for table in tables:
         try:
-            matched = {matcher.genome(table, row["genome"]): _score(row) for row in _rows(table)}
+            matched = {matcher.genome(table, row["genome"], bool(given)): _score(row) for row in _rows(table)}
             if not (found := {genome: score for genome, score in matched.items() if genome}):
                 example = next(iter(files))
                 raise InputError(f"{table} matches none of the genomes, which have names such as {example}")
@@ -40,7 +42,7 @@ def read_quality(given: Sequence[Path], nearby: Iterable[Path], files: Mapping[s
             left_out(str(error), table=table)
             continue
         event(table=table, step="quality", status="done", genomes=len(found))
-        scores = found | scores
+        scores |= {genome: score for genome, score in found.items() if genome not in scores}
     return scores
 
 

@@ -3,13 +3,13 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
 from metatrawl.errors import InputError
-from metatrawl.genomes.finding import RowMatcher
 from metatrawl.genomes.names import fasta_stem
+from metatrawl.genomes.rows import RowMatcher
 from metatrawl.log import event, left_out
 from metatrawl.taxonomy.folder import KeptLineages
 from metatrawl.taxonomy.public import public_id
@@ -34,6 +34,11 @@ class Lineages:
     @property
     def kept_for_later(self) -> int:
         return len(self.public)
+
+    def of(self, genomes: Container[str]) -> "Lineages":
+        """Only what is said of these genomes."""
+        tables = (self.given, self.found)
+        return Lineages(*({name: lineage for name, lineage in rows.items() if name in genomes} for rows in tables))
 
     def store(self, home: Path) -> None:
         """Keep them in a genome cache's folder, or in a project's store."""
@@ -66,7 +71,7 @@ def match_tables(
         event(table=table.path, step="names", status="kept", cause="it will name genomes that are fetched later")
     for path in _summaries_in(folders, without=tables):
         try:
-            if not (matched := matcher.match(table := read_taxonomy(path))[0]):
+            if not (matched := matcher.match(table := read_taxonomy(path), was_given=False)[0]):
                 raise _no_match(table, genomes)
             _add(lineages.found, matched)
         except InputError as error:  # the user did not ask for this table
@@ -88,19 +93,19 @@ class _Matcher:
         for genome in filter(public_id, genomes):
             self._by_id[public_id(genome)].append(genome)
 
-    def match(self, table: TaxonomyTable) -> tuple[dict[str, str], dict[str, str]]:
+    def match(self, table: TaxonomyTable, was_given: bool = True) -> tuple[dict[str, str], dict[str, str]]:
         """The lineages of the genomes that the table lists and, of a catalogue, those of all its accessions."""
         matched, public = dict[str, str](), dict[str, str]()
         for name, lineage in table.lineages.items():
             if not table.is_summary and (key := public_id(name)):
                 public[key] = lineage
             else:
-                matched |= dict.fromkeys(self._genomes_of(table.path, name), lineage)
+                matched |= dict.fromkeys(self._genomes_of(table.path, name, was_given), lineage)
         listed = {genome: public[key] for key, genomes in self._by_id.items() if key in public for genome in genomes}
         return listed | matched, public
 
-    def _genomes_of(self, table: Path, name: str) -> list[str]:
-        if genome := self._by_file.genome(table, name):
+    def _genomes_of(self, table: Path, name: str, was_given: bool) -> list[str]:
+        if genome := self._by_file.genome(table, name, was_given):
             return [genome]
         spellings = (_stem(name), *(f"{folder.name}_{_stem(name)}" for folder in table.absolute().parents))
         if genome := next(filter(None, map(self._by_stem.get, spellings)), None):

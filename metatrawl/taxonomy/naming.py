@@ -66,11 +66,11 @@ def taxon_of(lineage: str | None, organism: Organism | None) -> Taxon:
     return Taxon(organism.taxon_id, species_name(lineage or "") or organism.name, lineage)
 
 
-def forget(cache: GenomeCache, genomes: Iterable[str]) -> None:
-    """Drop the lineages of names that have been given to other sequences."""
+def forget(home: Path, genomes: Iterable[str]) -> None:
+    """Drop the lineages of names that have been given to other sequences, from a cache or a project's store."""
     replaced = list(genomes)
     for source in SOURCES if replaced else ():
-        KeptLineages(cache.folder, source).remove(replaced)
+        KeptLineages(home, source).remove(replaced)
 
 
 def distinct_names(taxa: Mapping[str, Taxon]) -> dict[str, str]:

@@ -177,7 +177,8 @@ def test_a_fixed_reference_of_joined_files(tmp_path, sequence, genes):
 
 
 def test_the_caches_joined_files_are_a_fixed_reference(tmp_path):
-    cache = add(tmp_path, {"a.gff": gff(), "b.gbk": genbank()})
+    add(tmp_path, {"a.gff": gff()})
+    cache = add(tmp_path, {"b.gbk": genbank()}, ["b.gbk"], name="b")
     cache.annotate("a"), cache.annotate("b")
     files = join_files(cache, ["a", "b"], ["reference_fasta", "stb_file", "gene_fasta"], tmp_path / "out")
     assert [list(genome.genes.details) for genome in read_genomes(*files.values())[0]] == [GENES, GENES]

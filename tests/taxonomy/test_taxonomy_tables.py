@@ -118,7 +118,7 @@ def test_a_given_table_outranks_a_found_one_and_a_repeat_writes_nothing(tmp_path
         files.append(KeptLineages(cache, "found").path.stat().st_ino)
     assert files[0] == files[1]
     assert names(cache, "a", "b") == ["Bacteroides ovatus", "Bacteroides fragilis"]
-    forget(GenomeCache(cache), ["a"])
+    forget(cache, ["a"])
     assert names(cache, "a", "b") == [None, "Bacteroides fragilis"]
 
 
