@@ -8,6 +8,7 @@ import click
 
 from metatrawl.cli import options
 from metatrawl.cli.dispatch import FlowCall, dispatch
+from metatrawl.cli.globs import GlobbingCommand
 from metatrawl.flows.plan import Paths
 from metatrawl.intake.inputs import StudyInputs
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from metatrawl.project.catalog import Project
 
 
-@click.command()
+@click.command(cls=GlobbingCommand)
 @options.db
 @click.argument("accessions", nargs=-1)
 @options.flags_of(StudyInputs)

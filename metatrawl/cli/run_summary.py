@@ -12,6 +12,7 @@ from metatrawl.cli.samples import READS_COLUMNS, describe_reads
 from metatrawl.intake.plan import Intake
 from metatrawl.project.catalog import Project
 from metatrawl.project.folders import REPORT, STRAINS, Memory
+from metatrawl.project.metadata import unmatched_rows
 from metatrawl.project.register import NewSource
 from metatrawl.project.runs import PENDING, STOPPED, Sample, changed_at, list_runs, registered_samples
 from metatrawl.reads.sources import AlignmentFile, AssemblyFile, ReadFiles
@@ -71,6 +72,7 @@ def print_dry_run(intake: Intake) -> None:
 def print_results(project: Project, warnings: Sequence[str]) -> None:
     with project.read() as connection:
         memory, stopped = Memory.read(project, connection), list_runs(connection, STOPPED)
+        unmatched = unmatched_rows(connection)
     report = ReportFolder(memory.folder(REPORT).path)
     click.echo()
     if has_report := bool(memory.main(REPORT) and report.made()):
@@ -80,6 +82,7 @@ def print_results(project: Project, warnings: Sequence[str]) -> None:
     stopped.sort(key=lambda run: run.status != "failed")
     causes = [f"{run.run_id} ({run.status}): {run.reason}" for run in stopped]
     _print_some("Not profiled", causes, f"metatrawl runs list --db {project.path} --failed")
+    _print_some("Rows of the metadata that match no sample", unmatched, "your table")
     _print_some("Warnings", [line for line in dict.fromkeys(warnings) if " step=sample " not in line], "the log")
     click.echo()
     if has_report:

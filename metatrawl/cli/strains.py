@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from metatrawl.cli import options
+from metatrawl.cli.globs import GlobbingCommand
 from metatrawl.settings.declaration import declared
 from metatrawl.strains.settings import GroupTests, StrainSettings
 
@@ -109,7 +110,7 @@ def check(**flags: Any) -> None:
         click.echo(f"The metadata names no {' or '.join(lacking)}, so checks that need them were not made.", err=True)
 
 
-@strains.command()
+@strains.command(cls=GlobbingCommand)
 @options.db
 @click.option(
     "--query",

@@ -1,16 +1,17 @@
 """Following tables of metadata: the project has what a table says now, and not what it said before."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from metatrawl.intake.followed import Followed
 from metatrawl.intake.inputs import StudyInputs
-from metatrawl.io.fingerprints import content_digest
+from metatrawl.io.fingerprints import content_digest, digest
 from metatrawl.log import left_out
 from metatrawl.project.catalog import Connection
 from metatrawl.project.known import KnownSamples, SecretSet
-from metatrawl.project.metadata import MetadataTable, forget_metadata, store_metadata
+from metatrawl.project.metadata import LISTED_AS, MetadataTable, forget_metadata, store_metadata
 
 _KIND = "metadata"
 
@@ -31,18 +32,28 @@ class ChangedTable:
 
 
 def changed_tables(
-    given: StudyInputs, followed: Followed, known: KnownSamples, spellings: Mapping[str, str]
+    given: StudyInputs,
+    followed: Followed,
+    known: KnownSamples,
+    spellings: Mapping[str, str],
+    renamed: Callable[[], Mapping[str, str]],
 ) -> list[ChangedTable]:
-    """Check and return the tables that are new or edited, or whose unmatched rows may now match a sample."""
-    changed = []
+    """Check and return the tables that are new or edited, or whose unmatched rows may now match a sample.
+
+    `renamed` gives `samples_by_present_name`. It is called only for a table with rows that name no sample.
+    """
+    changed, renamed = [], cache(renamed)
+
+    def names_now() -> str:
+        return digest(sorted(spellings), sorted(renamed().items()))
+
     for path, _ in followed.look(_KIND, given.metadata):
         before = followed.note(_KIND, path)
         id_column = given.id_column or before.get("id_column")
         state = {"digest": content_digest(path), "id_column": id_column}
-        if state.items() <= before.items() and before["among"] in (None, len(spellings)):
+        if state.items() <= before.items() and (before["among"] is None or before["among"] == names_now()):
             continue
-        table = MetadataTable.read(path, id_column)
-        meant = table.samples(spellings)
+        table, meant = _with_samples(MetadataTable.read(path, id_column), spellings, renamed)
         samples = [
             sample or (None if name in known.purged else name) for sample, name in zip(meant, table.ids, strict=True)
         ]
@@ -52,6 +63,22 @@ def changed_tables(
         # Digests, since a purge must leave no name behind.
         (described := SecretSet()).update(filter(None, samples))
         now = {"samples": described.as_json(), "columns": list(table.columns)}
-        followed.set_note(_KIND, path, state | now | {"among": len(spellings) if unmatched else None})
+        may_change = unmatched or LISTED_AS in table.columns
+        followed.set_note(_KIND, path, state | now | {"among": names_now() if may_change else None})
         changed.append(ChangedTable(table, samples, len(set(meant) - {None}), before))
     return changed
+
+
+def _with_samples(
+    table: MetadataTable, spellings: Mapping[str, str], renamed: Callable[[], Mapping[str, str]]
+) -> tuple[MetadataTable, list[str | None]]:
+    """The sample that each row means. One with no row of its own takes the row that is named like its files."""
+    named = [spellings.get(name) or spellings.get(name.casefold()) for name in table.ids]
+    if all(named):
+        return table, named
+    described = set(named)
+    meant = table.samples(
+        {name: sample for name, sample in renamed().items() if sample not in described} | {**spellings}
+    )
+    listed_as = [name if sample != own else "" for name, sample, own in zip(table.ids, meant, named, strict=True)]
+    return replace(table, columns=table.columns | {LISTED_AS: listed_as}) if any(listed_as) else table, meant

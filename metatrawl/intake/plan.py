@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from metatrawl.genomes.finding import is_fasta_name
 from metatrawl.intake.followed import KEY, Followed
 from metatrawl.intake.inputs import StudyInputs
 from metatrawl.intake.metadata import ChangedTable, changed_tables
+from metatrawl.intake.renamed import samples_by_present_name
 from metatrawl.intake.samples import new_samples
 from metatrawl.io.files import user_path
 from metatrawl.io.limits import check_database_path
@@ -76,9 +78,10 @@ def plan_intake(db: Path, given: StudyInputs, paths: GivenPaths, config: Workflo
         with _open(db).read() as connection:
             known, before = KnownSamples(project, connection), remembered(connection)
     followed = Followed(project, before, given.forget_inputs)
-    samples = new_samples(given, followed, known, config.archives)
+    samples, in_sheets = new_samples(given, followed, known, config.archives)
     runs = known.runs | dict.fromkeys(samples.keys() - known.runs.keys(), ())
-    tables = changed_tables(given, followed, known, spellings_of(runs))
+    renamed = partial(samples_by_present_name, known, samples, in_sheets)
+    tables = changed_tables(given, followed, known, spellings_of(runs), renamed)
 
     settings = paths_to_remember(project, paths)
     sources = GenomeSources.from_settings(project, before | settings)

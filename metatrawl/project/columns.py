@@ -1,8 +1,8 @@
 """The metadata as the catalog holds it: the user's columns, and the archives'."""
 
 import re
-from collections import defaultdict
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
@@ -35,6 +35,7 @@ ALIASES = {
     "well": ["well", "wellid", "wellposition"],
     "control": ["control", "iscontrol", "controltype", "negativecontrol"],
 }
+_PEOPLE = ("subject", "group")
 _POLARS_PATTERN = re.compile(r"\*|\^.*\$", re.DOTALL)
 """A heading that Polars would take for a choice of columns."""
 
@@ -46,6 +47,8 @@ class Columns:
     """Under the user's heading, where the two differ only in spelling."""
     doubtful_controls: list[str]
     """The samples that `read_controls` does not take for negative controls, though they are stored as such."""
+    respelled: dict[str, list[str]]
+    """For the subjects and the groups, each set of spellings that is taken as one value, such as "F1 and f1"."""
 
     @classmethod
     def read(cls, connection: Connection) -> Self:
@@ -54,6 +57,14 @@ class Columns:
             "SELECT sample_id, key, value FROM sample_metadata ORDER BY place, key"
         ).fetchall():
             stored[key][sample] = value
+        respelled = {
+            name: [" and ".join(same) for same in alike]
+            for name in _PEOPLE
+            if (alike := spelt_alike(stored[name].values()))
+        }
+        for key in [key for key in stored if any(heading_key(key) in ALIASES[name] for name in _PEOPLE)]:
+            usual = {value: same[0] for same in spelt_alike(stored[key].values()) for value in same}
+            stored[key] = {sample: usual.get(value, value) for sample, value in stored[key].items()}
         sources = {key: stored[key] for key in stored if key != "control" and heading_key(key) in ALIASES["control"]}
         stored["control"], doubtful = read_controls(stored["control"], stored["subject"], sources)
         own = {_safe(key): cells for key, cells in stored.items()}
@@ -66,11 +77,19 @@ class Columns:
             "GROUP BY ALL ORDER BY key"
         ).fetchall():
             archive[_safe(names.get(heading_key(key), key))].setdefault(sample, value)
-        return cls(own, dict(archive), doubtful)
+        return cls(own, dict(archive), doubtful, respelled)
 
     def joined(self) -> dict[str, Cells]:
         """Return all columns. The archive's cells fill the user's gaps."""
         return {key: self.archive.get(key, {}) | self.own.get(key, {}) for key in self.own | self.archive}
+
+
+def spelt_alike(values: Iterable[str]) -> list[list[str]]:
+    """Return the sets of values that differ only in case or surrounding spaces, each with its commonest first."""
+    spellings = defaultdict(list)
+    for value, _ in Counter(sorted(values)).most_common():
+        spellings[value.strip().casefold()].append(value)
+    return [same for same in spellings.values() if len(same) > 1]
 
 
 def as_frame(samples: list[str], columns: Mapping[str, Cells]) -> "pl.DataFrame":

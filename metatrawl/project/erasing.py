@@ -21,7 +21,7 @@ _OTHER_SPELLINGS = f"""
 """
 _OF_THE_SAME_SUBJECTS = f"""
     SELECT sample_id FROM sample_metadata WHERE key = 'subject' AND sample_id NOT IN {NAMES}
-    AND value IN (SELECT value FROM sample_metadata WHERE key = 'subject' AND sample_id IN {NAMES})
+    AND lower(value) IN (SELECT lower(value) FROM sample_metadata WHERE key = 'subject' AND sample_id IN {NAMES})
 """
 
 

@@ -11,7 +11,9 @@ from metatrawl.archives.runs import ArchiveRuns
 from metatrawl.io.fingerprints import digest, mark_of
 from metatrawl.project.catalog import Connection, Project, remember, remembered
 from metatrawl.project.inputs import RegisteredFiles, registered_files
+from metatrawl.project.metadata import LISTED_AS
 from metatrawl.project.runs import registered_samples, run_states
+from metatrawl.project.sql import NAMES, bind_names, fetch_values
 
 _PURGED = "purged"
 
@@ -110,4 +112,6 @@ def note_purged(project: Project, connection: Connection, names: Collection[str]
         known.purged.update(
             [name, *known.runs.get(name, ()), *marks, *(path for each in groups for path in each.paths)]
         )
+    query = f"SELECT value FROM sample_metadata WHERE key = '{LISTED_AS}' AND sample_id IN {NAMES}"
+    known.purged.update(fetch_values(connection, query, bind_names(names)))
     remember(connection, {_PURGED: known.purged.as_json()})

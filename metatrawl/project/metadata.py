@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 _IDS = ("sample", "run_id", "run_accession", "run", "sample_name", "id")
+LISTED_AS = "listed_as"
+"""The column with the ID of a sample's row, where that is the present name of its files and not its own."""
 _WELL = re.compile(r"([A-Z])[ :_-]?0*([1-9]\d?)")
 
 
@@ -199,7 +201,16 @@ def read_metadata(connection: Connection, also: Iterable[str] = ()) -> "pl.DataF
     columns = Columns.read(connection)
     if doubtful := doubtful_controls(connection, columns):
         event(logging.WARNING, step="metadata", status="warning", samples=len(doubtful), first=doubtful[0], cause=DOUBT)
+    for column, values in columns.respelled.items():
+        cause = "they differ only in letter case, and are taken as one"
+        event(logging.WARNING, step="metadata", status="warning", column=column, values="; ".join(values), cause=cause)
     return as_frame(sorted(live_names(connection).union(also)), columns.joined())
+
+
+def unmatched_rows(connection: Connection) -> list[str]:
+    """Return the IDs that have metadata, but are no sample's."""
+    query = "SELECT sample_id FROM sample_metadata EXCEPT SELECT run_id FROM sra_runs ORDER BY ALL"
+    return fetch_values(connection, query)
 
 
 def doubtful_controls(connection: Connection, columns: Columns) -> list[str]:

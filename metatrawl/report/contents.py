@@ -9,13 +9,11 @@ import polars as pl
 from metatrawl.io.paths import without_folders
 from metatrawl.matrix.registry import read_records
 from metatrawl.project.catalog import Project
-from metatrawl.project.columns import Columns
-from metatrawl.project.controls import DOUBT
-from metatrawl.project.metadata import doubtful_controls
 from metatrawl.project.names import genome_labels, read_taxa
 from metatrawl.report.findings import CHECK_TITLES, Finding, counted, findings
 from metatrawl.report.folder import DataFiles
 from metatrawl.report.genomes import CARRIED, GenomeWriter, WrittenGenome
+from metatrawl.report.metadata import metadata_findings
 from metatrawl.report.methods import methods, versions
 from metatrawl.report.pairs import BIN_EDGES, DECADES, OVERVIEW_SIDE, STEPS_PER_DECADE, TILE_SIDE, packed
 from metatrawl.report.samples import SAMPLES_PER_FILE, SampleFacts, own_name, shown_columns
@@ -49,7 +47,7 @@ def write_contents(files: DataFiles, strains: Strains, settings: Shown, threads:
     samples.write_genomes(files, compared, genomes)
     fewest, most = count_interval(max((genome.most_differences for genome in written.values()), default=0))
     files.write("intervals", {"fewest": packed(fewest.astype(np.float32)), "most": packed(most.astype(np.float32))})
-    warnings = (*_left_out(strains), *_doubtful_controls(project))
+    warnings = (*_left_out(strains), *metadata_findings(project))
     found = [finding._asdict() for finding in (*warnings, *findings(table, genomes, sharing))]
     skipped = len(set(strains.left_out["genome"].drop_nulls()) - written.keys())
     study = {
@@ -107,15 +105,6 @@ def _left_out(strains: Strains) -> list[Finding]:
         where = labels.get(where, where) or "every genome"
         found.append(Finding("warning", f"Left out of this report: {what}{where}. Cause: {without_folders(cause)}."))
     return found
-
-
-def _doubtful_controls(project: Project) -> list[Finding]:
-    with project.read() as connection:
-        names = doubtful_controls(connection, Columns.read(connection))
-    if not names:
-        return []
-    what = f"{counted(len(names), 'sample')}, such as {names[0]}"
-    return [Finding("warning", f"Not taken as negative controls: {what}. Cause: {DOUBT}.")]
 
 
 def _matrix_filters(project: Project, strains: Strains) -> list[dict]:

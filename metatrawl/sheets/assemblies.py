@@ -5,10 +5,10 @@ from pathlib import Path
 
 from metatrawl.errors import InputError
 from metatrawl.genomes.assemblies import read_assembly
-from metatrawl.genomes.names import fasta_files_in, fasta_stem
 from metatrawl.io.limits import check_name
 from metatrawl.io.tables import read_table
 from metatrawl.reads.sources import AssemblyFile
+from metatrawl.sheets.isolate_files import isolate_files, isolate_name
 
 _COLUMNS = {
     "sample_id": ("sample", "sample_name", "isolate", "run_id"),
@@ -17,19 +17,23 @@ _COLUMNS = {
 
 
 def find_assemblies(paths: Sequence[Path], sample_id: str | None = None) -> dict[str, AssemblyFile]:
-    """Check FASTA files, and those in folders. Each is named after its file, unless there is one, and a `sample_id`."""
+    """Check FASTA files, and those in folders. Each gets its `isolate_name`, unless there is one, and a `sample_id`."""
     files: dict[Path, Path] = {}
     for path in paths:
-        if not (found := fasta_files_in(path) if path.is_dir() else [path]):
+        (found := isolate_files(path)).log_passed_over()
+        if not found.files:
             raise InputError(f"{path} holds no FASTA files")
-        files = {file.resolve(): file for file in found} | files
+        files = {file.resolve(): file for file in found.files} | files
     if sample_id is not None and len(files) > 1:
         raise InputError(f"--sample-id names one isolate, but {len(files)} files were given. Name them in --input-file")
     named: dict[str, Path] = {}
     for file in sorted(files.values()):
-        name = fasta_stem(file) if sample_id is None else sample_id
+        name = isolate_name(file) if sample_id is None else sample_id
         if (other := named.setdefault(name, file)) != file:
-            raise InputError(f"{other} and {file} would both be named {name}. Name them in --input-file")
+            raise InputError(
+                f"{other} and {file} would both be named {name}. "
+                "Rename one, or name them in a sheet for samples add-assembly --input-file"
+            )
     return _checked(named)
 
 

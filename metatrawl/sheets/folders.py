@@ -25,14 +25,18 @@ _MOST_PROBLEMS = 10
 
 
 @dataclass
-class FolderOfReads:
-    samples: dict[str, ReadFiles] = field(default_factory=dict)
+class PassedOver:
     passed_over: dict[str, list[Path]] = field(default_factory=lambda: defaultdict(list))
-    """The other files, by the reason."""
+    """The files of a folder that are not used, by the reason."""
 
     def log_passed_over(self) -> None:
         for reason, files in self.passed_over.items():
             left_out(reason, files=len(files), first=files[0])
+
+
+@dataclass
+class FolderOfReads(PassedOver):
+    samples: dict[str, ReadFiles] = field(default_factory=dict)
 
 
 class _AmbiguousError(Exception):
@@ -73,7 +77,7 @@ def read_folder(
 
 
 def _fastq_names(folder: Path, passed_over: dict[str, list[Path]]) -> Iterator[FastqName]:
-    for path in _files_under(folder):
+    for path in files_under(folder):
         if path.name.startswith("."):
             passed_over["hidden files"].append(path)
         elif FASTQ_ENDING.search(path.name):
@@ -87,7 +91,7 @@ def _fastq_names(folder: Path, passed_over: dict[str, list[Path]]) -> Iterator[F
             passed_over["checksums" if _CHECKSUM.search(path.name) else "not FASTQ files"].append(path)
 
 
-def _files_under(folder: Path) -> Iterator[Path]:
+def files_under(folder: Path) -> Iterator[Path]:
     """Links to folders are followed, each folder once. Hidden folders are not, nor a sync's own scratch."""
 
     def refuse(error: OSError) -> None:

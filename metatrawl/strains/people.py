@@ -1,5 +1,6 @@
 """Who the samples come from, as arrays in the order of the metadata's rows."""
 
+import logging
 from collections.abc import Collection
 
 import numpy as np
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 
 from metatrawl.errors import InputError
 from metatrawl.io.tables import NO_VALUE, heading_key
+from metatrawl.log import event
+from metatrawl.project.columns import spelt_alike
 from metatrawl.strains.settings import Criteria
 
 Codes = NDArray[np.int64]
@@ -31,6 +34,11 @@ class People:
         self.has_subject = subjects >= 0
         self.subject = np.where(self.has_subject, subjects, len(subjects) + np.arange(len(subjects)))
         self.group = np.where(groups >= 0, groups, len(groups) + self.subject)
+        # The usual columns come with one spelling. In any other, case may mean something.
+        for column in dict.fromkeys((settings.subject_column, settings.group_column)):
+            if alike := spelt_alike(self.column(column).drop_nulls()):
+                values, cause = "; ".join(map(" and ".join, alike)), "they differ only in letter case, but count as two"
+                event(logging.WARNING, step="metadata", status="warning", column=column, values=values, cause=cause)
 
     def column(self, name: str) -> pl.Series:
         """The metadata's column of this name, or else one that differs only in case and punctuation."""

@@ -5,18 +5,24 @@ import random
 import shutil
 
 import pytest
+from click.testing import CliRunner
 from made_reads import fastq
 
+from metatrawl.cli import cli
 from metatrawl.config.workflow import load_config
 from metatrawl.errors import InputError
 from metatrawl.intake.inputs import StudyInputs
 from metatrawl.intake.plan import plan_intake
 from metatrawl.project.catalog import Project
-from metatrawl.project.metadata import add_metadata
+from metatrawl.project.metadata import add_metadata, read_metadata
 from metatrawl.project.register import register
 from metatrawl.project.runs import delete_runs, run_states
 from metatrawl.purge.samples import purge_samples
 from metatrawl.reads.sources import ReadFiles
+from metatrawl.report.metadata import metadata_findings
+from metatrawl.sheets.assemblies import find_assemblies
+from metatrawl.strains.people import People
+from metatrawl.strains.settings import Criteria
 
 CONFIG = load_config(None, {"threads": 1})
 
@@ -53,6 +59,18 @@ class Study:
     def rows(self, query):
         with Project.open(self.db).read() as connection:
             return sorted(connection.execute(query).fetchall())
+
+    def rename(self, old, new):
+        for file in self.reads.glob(f"{old}_*"):
+            file.rename(file.with_name(file.name.replace(old, new, 1)))
+
+    def assembly(self, name):
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        return self.file(name, f">c\n{bases(name, 1200)}\n")
+
+    @property
+    def findings(self):
+        return " ".join(finding.text for finding in metadata_findings(Project.open(self.db)))
 
     @property
     def metadata(self):
@@ -177,3 +195,100 @@ def test_the_project_has_what_its_table_says_now(study):
     table.write_text("tube,subject\nA,5\n")
     study.take()
     assert study.metadata == [("A", "subject", "5"), ("B", "age", "7")]
+
+
+def test_the_metadata_follows_a_sample_that_is_renamed(study):
+    table = study.file("m.csv", "sample_id,subject\nA,1\nB,2\n")
+    study.take(reads=[study.reads], metadata=[table])
+    assert study.findings == ""
+    table.write_text("sample_id,subject\nA,1\nB2,2\n")
+    study.take()
+    assert study.findings == "No metadata for 1 sample: B. No sample matches 1 row of the metadata."
+    study.rename("B", "B2")
+    assert study.take() == ["B"]
+    assert study.metadata == [("A", "subject", "1"), ("B", "listed_as", "B2"), ("B", "subject", "2")]
+    assert study.findings.endswith("the metadata of its new one: B (now B2).") and "No " not in study.findings
+
+    shutil.rmtree(study.reads)
+    table.write_text("sample_id,subject\nA,1\nB2,3\n")
+    study.take()
+    assert ("B", "subject", "3") in study.metadata
+    written = study.db.stat().st_mtime_ns
+    assert study.take() == [] and study.db.stat().st_mtime_ns == written
+    purge_samples(study.db, ["B"])
+    study.take()
+    assert study.metadata == [("A", "subject", "1")]
+
+
+def test_a_sheets_new_name_counts_too_but_never_before_the_samples_own_row(study):
+    sheet = study.file("s.csv", "sample_id,read_1\nfirst,reads/B_R1.fq\n")
+    table = study.file("m.csv", "sample_id,subject\nfirst,1\nB,2\n")
+    study.take(reads=[sheet], metadata=[table])
+    assert study.metadata == [("B", "subject", "2"), ("first", "subject", "1")]
+    sheet.write_text("sample_id,read_1\nsecond,reads/B_R1.fq\n")
+    table.write_text("sample_id,subject\nsecond,3\n")
+    study.take()
+    assert study.metadata == [("first", "listed_as", "second"), ("first", "subject", "3")]
+
+
+def test_subjects_and_groups_that_differ_in_case_are_one_or_are_named(study, caplog):
+    study.take(reads=[study.reads], metadata=[study.file("m.csv", "sample_id,subject,family,ward\nA,p1, f1 ,w\n")])
+    add_metadata(study.db, study.file("more.csv", "sample_id,subject,family,ward\nB,P1,F1,W\n"))
+    with Project.open(study.db).read() as connection:
+        metadata = read_metadata(connection)
+    assert metadata.select("subject", "group", "family", "ward").rows() == [("P1", "F1", "F1", ward) for ward in "wW"]
+    assert 'column=group values="F1 and f1"' in caplog.text and "taken as one, for 1 subject" in study.findings
+    People(metadata, Criteria(group_column="ward"))
+    assert 'column=ward values="W and w"' in caplog.text
+
+
+def test_an_assemblers_folder_is_one_isolate(study):
+    results = {"isoA": "isoA/contigs.fasta", "isoB": "isoB/shovill/contigs.fa", "isoC": "isoC/assembly.fasta"}
+    results |= {"isoD": "isoD/scaffolds.fasta", "plain": "batch/plain.fna"}
+    others = "isoA/scaffolds.fasta isoA/before_rr.fasta isoA/K21/final_contigs.fasta isoB/shovill/spades.fasta"
+    for name in (*results.values(), *others.split()):
+        study.assembly(f"x/{name}")
+    found = find_assemblies([folder := study.folder / "x"])
+    assert {name: str(source.path.relative_to(folder)) for name, source in found.items()} == results
+    assert study.take(isolates=[folder]) == list(found) and study.take() == []
+    plain = folder / "batch/plain.fna"
+    plain.with_suffix(".fna.gz").write_bytes(gzip.compress(plain.read_bytes()))
+    plain.unlink()
+    assert study.take() == ["plain"]
+
+
+def test_an_isolate_cannot_have_a_samples_name(study):
+    isolate = study.assembly("iso/B.fasta")
+    for _ in ("in a new project", "and in one that has the sample"):
+        with pytest.raises(InputError, match="rename its file or folder, as to B_isolate"):
+            study.take(reads=[study.reads], isolates=[isolate])
+        study.take(reads=[study.reads])
+
+
+def test_a_lost_lane_is_named_but_archived_reads_are_not(study, caplog):
+    lane = study.pair("A_L002")
+    study.take(reads=[study.reads])
+    with Project.open(study.db).write() as connection:
+        connection.execute("UPDATE sra_runs SET status = 'complete'")
+    for file in (*lane, *study.reads.glob("B_*")):
+        file.unlink()
+    assert study.take() == []
+    assert f"sample=A step=input status=warning gone={lane[0]}" in caplog.text and "sample=B" not in caplog.text
+
+
+def test_the_paths_of_a_shells_pattern_go_to_the_option_before_them(study, monkeypatch):
+    def dry_run(*words):
+        done = CliRunner().invoke(cli, ["run", "--db", "s.duckdb", "--dry-run", *words])
+        return done.output + str(done.exception)
+
+    monkeypatch.chdir(study.folder)
+    for name in ("iso/x.fasta", "iso/y.fasta", "mags/M1/bins/bin.1.fa", "mags/M2/bins/bin.1.fa"):
+        study.assembly(name)
+    genomes = "--genomes", "mags/M1/bins", "mags/M2/bins"
+    shown = dry_run("--isolates=iso/x.fasta", "iso/y.fasta", *genomes)
+    assert "x.fasta" in shown and "y.fasta" in shown and "Genomes: 2" in shown
+    files = sorted(map(str, study.reads.iterdir()))
+    assert f"as in --reads {study.reads}," in dry_run(*genomes, "--reads", *files)
+    assert "Put --reads, --isolates or --genomes before it" in dry_run("iso/x.fasta", *genomes)
+    context = cli.get_command(None, "run").make_context("run", ["--db", "s.duckdb", *genomes, "runs.csv", "SRR4"])
+    assert context.params["accessions"] == ("runs.csv", "SRR4") and len(context.params["genomes"]) == 2
