@@ -9,8 +9,9 @@ from made_reads import random_dna
 from made_searches import fasta
 from small_study import write_reads
 
-from metatrawl import open_strains
+from metatrawl import open_strains, search_strains
 from metatrawl.config.workflow import load_config
+from metatrawl.errors import InputError
 from metatrawl.flows.compare import compare_matrices
 from metatrawl.flows.matrix import build_matrices
 from metatrawl.flows.plan import Paths
@@ -18,6 +19,7 @@ from metatrawl.flows.sync import sync_profile
 from metatrawl.genomes.cache import GenomeCache
 from metatrawl.project.catalog import Project
 from metatrawl.project.register import register
+from metatrawl.project.runs import record_failure
 from metatrawl.project.screens import forget_sketches, kept_sketches
 from metatrawl.purge.samples import purge_samples
 from metatrawl.reads.sources import ReadFiles
@@ -167,3 +169,38 @@ def test_a_purge_erases_the_sketch_and_any_stray(study):
     shutil.copy(sketches["holder"], sketches["holder"].with_suffix(".stray.sketch"))
     purge_samples(study.project.path, ["holder"])
     assert set(study.project.store_folder.glob("sketches/*/*")) == {sketches["second"], sketches["other"]}
+
+
+def searched(study, genome):
+    table = search_strains(study.project.path, study.folder / f"{genome}.fna", threads=1)
+    return dict(table.filter(verdict="insufficient").select("sample_id", "reason").rows())
+
+
+def test_a_search_names_the_samples_that_have_no_counts_of_a_new_species(study):
+    study.archive_reads("second")
+    study.examined()
+    found = searched(study, "new")
+    assert found.keys() == {"holder", "second"} and all("it holds this species" in why for why in found.values())
+    assert "its reads are gone" in found["second"] and "run sync-profile" in found["holder"]
+    with pytest.raises(InputError, match=r"no sample with the species .* not fully profiled: 2, such as holder"):
+        searched(study, "absent")
+
+
+def test_a_search_names_unexamined_samples(study):
+    study.lose_sketches()
+    study.archive_reads(*SAMPLES)
+    study.examined()
+    found = searched(study, "new")
+    assert found.keys() == SAMPLES.keys() and all("unexamined" in why for why in found.values())
+
+
+def test_a_search_gives_no_verdict_to_changed_waiting_and_failed_samples(study):
+    files = {name: ReadFiles((tuple(write_reads(study.folder / name, GENOMES["new"])),)) for name in ("waits", "bad")}
+    register(study.project, files)
+    record_failure(study.project, "bad", OSError("no space"))
+    write_reads(study.folder / "other", GENOMES["absent"])
+    found = searched(study, "old")
+    assert found["other"] == "its reads have changed since it was profiled; run sync-profile"
+    assert found["waits"] == "it is not profiled; run sync-profile" and "runs list --failed" in found["bad"]
+    study.archive_reads("other")
+    assert searched(study, "old") == found
