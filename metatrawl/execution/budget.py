@@ -1,16 +1,14 @@
 """Sharing the machine: what it has, and queues for a part of it."""
 
-import ctypes
 import math
 import os
 import threading
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path, PurePosixPath
 
-_M_ARENA_MAX = -8
-_first_to_share = threading.Lock()
+from metatrawl.process.heap import share_heaps
 
 
 class Stopped(BaseException):
@@ -48,6 +46,16 @@ class Budget:
                 self._free += held
                 self._changed.notify_all()
 
+    @contextmanager
+    def take_if_spare(self, wanted: int) -> Iterator[bool]:
+        """Hold `wanted` if it is free and nobody waits. Never waits itself."""
+        with self._changed:
+            is_spare = wanted <= self._free and not self._queue
+            holding = self.take(wanted) if is_spare else nullcontext()
+            (held := ExitStack()).enter_context(holding)
+        with held:
+            yield is_spare
+
     def stop(self) -> None:
         with self._changed:
             self._stopped = True
@@ -55,17 +63,8 @@ class Budget:
 
 
 def share_free_memory(threads: object) -> None:
-    """Have all threads reuse the memory that any of them frees. Call it before threads start and Arrow loads.
-
-    glibc gives threads heaps of their own and Arrow has another, and each keeps what is freed in it. With new threads
-    for every sample, that adds hundreds of megabytes to the peak. Only the first call counts. `threads` is as a user
-    gave it, not yet checked.
-    """
-    if not _first_to_share.acquire(blocking=False):
-        return
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_ARENA_MAX, max(1, (threads if isinstance(threads, int) else usable_cores()) // 4))
+    """Call this before threads start and Arrow loads. `threads` is as a user gave it, not yet checked."""
+    share_heaps(threads if isinstance(threads, int) else usable_cores())
 
 
 def usable_cores() -> int:
