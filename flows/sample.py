@@ -24,7 +24,8 @@ def profile_sample(sample_id: str, sample: SampleWork) -> MetaTrawlError | State
             reads = steps.download(sample)
             hits = steps.screen(sample, reads)
             genomes = steps.genomes(sample, hits)
-            count = CountSpec(sample_id, reads, genomes, sample.setup.method.filters, sample.work_folder)
+            filters = sample.setup.method.filters
+            count = CountSpec(sample_id, reads, genomes, filters, sample.work_folder, sample.reads_copy)
             with sample.room_to_map(count) as memory:
                 steps.index(sample, count)
                 counted = steps.align(sample, count, memory)

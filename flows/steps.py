@@ -166,8 +166,12 @@ def _run_sylph(sample: SampleWork, reads: Reads) -> list[Hit]:
         raise InputError(f"{lists} has no {name}.accessions.txt, and there is no --sylph-db to screen it with")
     if isinstance(reads, AssemblyFile):
         reads = write_tiles(read_assembly(reads.path), sample.work_folder)
+    elif shared.screen:
+        sample.make_room_for_copy(reads)
     if shared.screen:
-        loaded = specs.ScreenEmbedded(sources.sylph_dbs, sources.cache.folder, reads, sample.sketch_file, shared.screen)
+        loaded = specs.ScreenEmbedded(
+            sources.sylph_dbs, sources.cache.folder, reads, sample.sketch_file, shared.screen, sample.reads_copy
+        )
         return run_task(tasks.sylph, sample.runner, loaded, name=name, here=True)
     alone = (
         specs.ScreenEmbedded(sources.sylph_dbs, sources.cache.folder, reads, sample.sketch_file)

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import unquote
 
+from metatrawl import __version__
 from metatrawl.errors import DamagedFileError, InputError, MetaTrawlError, require_version
 from metatrawl.genomes.names import ACCESSION, Organism
 from metatrawl.io.files import file_name, locked, published
@@ -76,6 +77,14 @@ class GenomeCache:
 
     def gene_ranges(self, genome: str) -> Path:
         return self._file("gene_ranges", genome, ".gene_ranges.tsv")
+
+    def parsed(self, genome: str) -> Path:
+        """The genome as the store keeps it. See `metatrawl.store.parsed`."""
+        return self._file("parsed", genome, ".parsed")
+
+    def parsed_key(self, genome: str) -> bytes:
+        """The first line of a parsed copy that this release made of the genome's files as they now are."""
+        return f"{__version__} {touch_stamp(self.fasta(genome), self.genes(genome))}\n".encode()
 
     def lock_file(self, genome: str) -> Path:
         return self._file(".locks", genome, ".lock")
@@ -295,6 +304,9 @@ class GenomeCache:
 
     def _has_fragments(self, genome: str) -> bool:
         """Whether we can mend genes that 2.0.0 called with code 11, in a genome that seems to need code 4."""
+        with suppress(OSError), self.parsed(genome).open("rb") as parsed:
+            if parsed.readline() == self.parsed_key(genome):  # only genomes that are ready get parsed
+                return False
         genes = self.genes(genome)
         with suppress(MetaTrawlError, OSError):
             check, now = self._code_check(genome), touch_stamp(genes).encode()
@@ -324,7 +336,7 @@ class GenomeCache:
 
         Its old files go first and its FASTA file comes last, so that a crash never mixes the two.
         """
-        for path in (*self._derived(genome), self.fasta(genome), self._checksum_file(genome)):
+        for path in (self.parsed(genome), *self._derived(genome), self.fasta(genome), self._checksum_file(genome)):
             path.unlink(missing_ok=True)
         _write(self._origin(genome), _record(origin))
         self._write_checked(genome, {self.fasta(genome): fasta})

@@ -4,7 +4,6 @@ import collections
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +17,8 @@ from metatrawl.profile import alignments as sam
 from metatrawl.profile.alignment_kernels import measure_identity
 from metatrawl.profile.alignments import RECORD, Alignments, TakeAlignments
 from metatrawl.profile.bam_kernels import OTHER_LENGTH, OVERHANGS, first_fault, spell_out_matches
+from metatrawl.profile.bam_mates import LateMates, MatedRecords, overlapping_mates
+from metatrawl.profile.bam_origins import clipped_at_origins
 from metatrawl.profile.target import Axis, MappingTarget
 from metatrawl.reads.bam import BamRecords, BamStream
 from metatrawl.reads.bam_bytes import BrokenAlignmentsError, converted, format_of, inflated
@@ -31,7 +32,6 @@ LAYOUT_RECORDS = 8192
 """A file is taken for single-end if none of so many first records is paired."""
 
 _NOT_PRIMARY = sam.SECONDARY | sam.SUPPLEMENTARY
-_NO_OVERLAP = sam.ADDS_NO_BASES | sam.SUPPLEMENTARY | sam.MATE_UNMAPPED
 _FAULTS = {
     OVERHANGS: "runs past the end of its scaffold",
     OTHER_LENGTH: "has a CIGAR of another length than its read",
@@ -92,23 +92,14 @@ def match_scaffolds(path: Path, contigs: Sequence[tuple[str, int]], target: Mapp
     return [index.get(name, -1) for name, _ in contigs]
 
 
-@dataclass(frozen=True)
-class _Batch:
-    """Records on the target. `mates` has the index of a proper mate that may overlap, or -1.
-
-    `name_lengths` leave out the endings by which the names of such mates differ.
-    """
-
-    records: BamRecords
-    mates: Integers
-    name_lengths: Integers
-
-
 class AlignmentReader:
     """Reads a stream of alignments into a counter. `scaffolds` gives the target's index for each of the stream's."""
 
-    def __init__(self, path: Path, stream: BamStream, scaffolds: Sequence[int], survey: ReadSurvey) -> None:
-        self._path, self._stream, self._survey = path, stream, survey
+    def __init__(
+        self, path: Path, stream: BamStream, scaffolds: Sequence[int], survey: ReadSurvey, scratch: Path
+    ) -> None:
+        self._path, self._stream, self._survey, self._scratch = path, stream, survey, scratch
+        self._is_circular = np.array([name in stream.circular for name, _ in stream.contigs])
         self._scaffolds = np.array([*scaffolds, -1])  # the last is for records on none
         self._first = stream.read(b"", BATCH_BYTES)
         while len(self._first) < LAYOUT_RECORDS and not (stream.ended or self._has_long_reads(self._first)):
@@ -123,37 +114,45 @@ class AlignmentReader:
         for _ in self._batches():
             pass
 
-    def _batches(self) -> Iterator[_Batch]:
+    def _batches(self) -> Iterator[MatedRecords]:
         """Cut the stream into batches that keep overlapping mates together.
 
-        A record whose mate is still to come is held back, and goes at the front of the next batch.
+        A record whose mate is still to come is held back, and goes at the front of the next batch. When too many
+        wait, they go to scratch, and are paired at the end.
         """
-        records, waited = self._first, 0
+        records, waited, late = self._first, 0, None
         while True:
             if self._has_long_reads(records):
                 raise UnsupportedReadsError(f"{self._path} {LONG_READS}")
             flags = records.heads["flags"]
             self._survey.reads_in += int(np.count_nonzero(flags[waited:] & _NOT_PRIMARY == 0))
             records = records[(flags & sam.UNMAPPED == 0) & (self._scaffolds[records.heads["contig"]] >= 0)]
-            mates, waits, name_lengths = _overlapping_mates(records)
-            if self._stream.ended:
-                yield _Batch(records, mates, name_lengths)
+            mated, waits = overlapping_mates(records)
+            if self._stream.ended and not late:
+                yield mated
                 return
-            mates = np.where(mates < 0, -1, np.cumsum(~waits)[mates] - 1)
-            yield _Batch(records[~waits], mates[~waits], name_lengths[~waits])
-            waiting, waited = records[waits].as_bytes(), int(np.count_nonzero(waits))
-            # However many wait, they are at most half of the work.
-            records = self._stream.read(waiting, max(BATCH_BYTES, len(waiting)))
+            yield mated.without(waits)
+            waiting = records[waits]
+            if self._stream.ended or waiting.heads["size"].sum() > BATCH_BYTES:
+                late = late or LateMates(self._scratch)
+                late.add(waiting)
+                if self._stream.ended:
+                    yield from late.batches()
+                    return
+                waiting = waiting[:0]
+            records, waited = self._stream.read(waiting.as_bytes(), BATCH_BYTES), len(waiting)
 
     @staticmethod
     def _has_long_reads(records: BamRecords) -> bool:
         return bool(records.heads["length"].max(initial=0) > MAX_READ_LENGTH)
 
-    def _as_arrays(self, batch: _Batch, axis: Axis) -> Alignments:
+    def _as_arrays(self, batch: MatedRecords, axis: Axis) -> Alignments:
         alignments = _unpacked(batch, self._scaffolds, axis)
         lengths = batch.records.heads["length"].astype(np.int64)
         if (alignments.cigars & 15).max(initial=0) > sam.DIFFERENT:
             raise InputError(f"{self._path} has a CIGAR operation that the SAM format does not define")
+        if self._stream.circular:
+            alignments = clipped_at_origins(alignments, self._is_circular[batch.records.heads["contig"]], axis)
         index, fault = first_fault(alignments, lengths, axis)
         if fault:
             raise InputError(f"{self._path}: the alignment of {batch.records.name(index)} {_FAULTS[fault]}")
@@ -166,24 +165,7 @@ class AlignmentReader:
         return alignments
 
 
-def _overlapping_mates(records: BamRecords) -> tuple[Integers, np.ndarray, Integers]:
-    """Pair the records whose proper mates may overlap them.
-
-    Returns each record's mate or -1, flags for those whose mate is not among these records, and the names' lengths.
-    """
-    heads = records.heads
-    near = np.abs(heads["mate_position"].astype(np.int64) - heads["position"]) <= 2 * MAX_READ_LENGTH
-    may_overlap = (heads["flags"] & (sam.PROPER_PAIR | _NO_OVERLAP) == sam.PROPER_PAIR) & near & (heads["length"] > 0)
-    chosen, mates = np.flatnonzero(may_overlap), np.full(len(records), -1)
-    name_lengths = records.name_lengths()
-    mates[chosen] = np.append(chosen, -1)[records.mates(chosen, name_lengths[chosen])]
-    left = chosen[mates[chosen] < 0]
-    suffixed, name_lengths[left] = records.suffixed_mates(left, name_lengths[left])
-    mates[left] = np.append(left, -1)[suffixed]
-    return mates, may_overlap & (mates < 0), name_lengths
-
-
-def _unpacked(batch: _Batch, scaffolds: Integers, axis: Axis) -> Alignments:
+def _unpacked(batch: MatedRecords, scaffolds: Integers, axis: Axis) -> Alignments:
     heads = batch.records.heads
     flags, lengths = heads["flags"], heads["length"]
     records = np.zeros(len(heads), RECORD)

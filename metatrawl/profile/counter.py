@@ -21,7 +21,7 @@ from metatrawl.profile.alignments import (
 from metatrawl.profile.duplicate_kernels import counted_fragments, fragment_keys
 from metatrawl.profile.duplicates import Copies, find_copies
 from metatrawl.profile.fragments import FragmentList
-from metatrawl.profile.spill import Spill
+from metatrawl.profile.spill import GroupingSpill
 from metatrawl.profile.target import MappingTarget
 from metatrawl.profile.totals import GenomeTotals
 from metatrawl.reads.batch import Integers
@@ -62,7 +62,7 @@ class Counter:
         self._fragments = FragmentList(scratch) if filters.remove_duplicates else None
         self._steps = np.zeros(len(target.axis.bases), np.int8)
         parts = (len(self._steps) >> _PART_BITS) + 1
-        self._events = Spill(scratch, parts, lambda events: events >> _PART_SHIFT, np.uint32)
+        self._events = GroupingSpill(scratch, parts, np.uint32, lambda events: events >> _PART_SHIFT)
         self._lock = threading.Lock()
 
     def add(self, alignments: Alignments) -> None:

@@ -1,7 +1,7 @@
 """Running a sample's reads or alignments into a counter, and keeping the index for the next sample."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -15,15 +15,17 @@ from metatrawl.process.programs import RunProgram
 from metatrawl.profile import bam, bowtie2
 from metatrawl.profile.alignments import TakeAlignments
 from metatrawl.profile.counter import Counter
-from metatrawl.profile.distant_reads import mapped_identity, part_distant_mates
+from metatrawl.profile.distant_reads import part_distant_mates
 from metatrawl.profile.duplicates import Copies
 from metatrawl.profile.minimap2 import Minimap2
 from metatrawl.profile.specs import CountSpec, IndexSpec
 from metatrawl.profile.target import MappingTarget
 from metatrawl.profile.triage import Triage
-from metatrawl.reads.batch import Reads
-from metatrawl.reads.fastq import TextBatch, has_mates, text_batches
+from metatrawl.reads.batch import Reads, UndecodedReads
+from metatrawl.reads.fastq import has_mates, text_batches
+from metatrawl.reads.packed import packed_batches
 from metatrawl.reads.sources import AlignmentFile, ReadFiles
+from metatrawl.reads.strands import some_of, with_other_strand
 from metatrawl.reads.survey import ReadSurvey
 from metatrawl.reads.trimming_kernels import trim
 from metatrawl.settings.counting import ReadFilters
@@ -48,9 +50,8 @@ class _Mappers:
                 self._latest = None
                 spec.folder.mkdir(parents=True, exist_ok=True)
                 kind = Triage if spec.engine == "triage" else Minimap2
-                mapper = self._latest = self._in_use[key] = kind(
-                    MappingTarget.load(spec.reference), spec.folder, threads
-                )
+                target = MappingTarget.load(spec.reference, threads)
+                mapper = self._latest = self._in_use[key] = kind(target, spec.folder, threads)
             return mapper
 
     def release(self) -> None:
@@ -76,22 +77,28 @@ def count(spec: CountSpec, survey: ReadSurvey, threads: int, run: RunProgram) ->
         filters = _fit_to_layout(filters, has_mates(spec.source))
     if spec.index.engine == "bowtie2":
         counter = Counter(MappingTarget.load(spec.index.reference), filters, spec.scratch)
-        _count_with_bowtie2(spec, spec.source, counter, survey, threads, run)
+        _count_with_bowtie2(spec, counter, survey, threads, run)
     else:
         mapper = mappers.get(spec.index, threads)
         counter = Counter(mapper.target, filters, spec.scratch)
-        _count_reads(spec.source, mapper, counter, survey, threads)
+        _count_reads(spec, mapper, counter, survey, threads)
     return counter
 
 
 def _survey_only(spec: CountSpec, survey: ReadSurvey, threads: int) -> None:
     if isinstance(spec.source, AlignmentFile):
         with bam.open_alignments(spec.source.path, (), spec.scratch, threads) as stream:
-            bam.AlignmentReader(spec.source.path, stream, [-1] * len(stream.contigs), survey).skim()
+            bam.AlignmentReader(spec.source.path, stream, [-1] * len(stream.contigs), survey, spec.scratch).skim()
     else:
-        assert isinstance(spec.source, ReadFiles)
-        with closing(text_batches(spec.source, read_ahead=threads > 1)) as batches:
+        with closing(_batches(spec, threads)) as batches:
             consume(batches, survey.note, threads)
+
+
+def _batches(spec: CountSpec, threads: int) -> Generator[UndecodedReads]:
+    assert isinstance(spec.source, ReadFiles)
+    if spec.copy and spec.copy.path.exists():
+        return packed_batches(spec.source, spec.copy)
+    return text_batches(spec.source, read_ahead=threads > 1)
 
 
 def _fit_to_layout(filters: ReadFilters, paired: bool) -> ReadFilters:
@@ -99,19 +106,19 @@ def _fit_to_layout(filters: ReadFilters, paired: bool) -> ReadFilters:
     return filters if paired else replace(filters, read_inclusion="all-mapped")
 
 
-def _count_reads(files: ReadFiles, mapper: Mapper, counter: Counter, survey: ReadSurvey, threads: int) -> None:
+def _count_reads(spec: CountSpec, mapper: Mapper, counter: Counter, survey: ReadSurvey, threads: int) -> None:
     min_read_ani = counter.filters.min_read_ani
 
-    def map_reads(decode: Callable[[TextBatch], Reads | None], take: TakeAlignments) -> None:
-        def work(batch: TextBatch) -> None:
+    def map_reads(decode: Callable[[UndecodedReads], Reads | None], take: TakeAlignments) -> None:
+        def work(batch: UndecodedReads) -> None:
             if (reads := decode(batch)) is None:
                 return
             trim(reads)
-            for alignments in mapper.align(reads, mapped_identity(min_read_ani)):
+            for alignments in mapper.align(reads, min_read_ani):
                 part_distant_mates(alignments, mapper.target.axis.bases, min_read_ani)
                 take(alignments)
 
-        with closing(text_batches(files, read_ahead=threads > 1)) as batches:
+        with closing(_batches(spec, threads)) as batches:
             consume(batches, work, threads)
 
     map_reads(survey.read, counter.add)
@@ -119,41 +126,37 @@ def _count_reads(files: ReadFiles, mapper: Mapper, counter: Counter, survey: Rea
         map_reads(partial(_likely_copies, copies), partial(counter.take_back, copies))
 
 
-def _likely_copies(copies: Copies, batch: TextBatch) -> Reads | None:
+def _likely_copies(copies: Copies, batch: UndecodedReads) -> Reads | None:
     """The reads of a batch that are worth mapping again, with their mates."""
-    with_mates = copies.may_include(batch.reads().name_hashes).reshape(len(batch.first.records), -1)
-    likely = np.flatnonzero(with_mates.any(axis=1))
-    if not len(likely):
-        return None
-    return TextBatch(batch.first[likely], batch.second[likely] if batch.second else None).reads()
+    reads, mates = batch.forward_reads(), 2 if batch.kind.paired else 1
+    likely = np.flatnonzero(copies.may_include(reads.name_hashes).reshape(-1, mates).any(axis=1).repeat(mates))
+    return with_other_strand(some_of(reads, likely)) if len(likely) else None
 
 
-def _count_with_bowtie2(
-    spec: CountSpec, files: ReadFiles, counter: Counter, survey: ReadSurvey, threads: int, run: RunProgram
-) -> None:
+def _count_with_bowtie2(spec: CountSpec, counter: Counter, survey: ReadSurvey, threads: int, run: RunProgram) -> None:
     index, axis = spec.index.bowtie2_folder, counter.target.axis
 
-    def map_reads(decode: Callable[[TextBatch], Reads], take: TakeAlignments) -> None:
-        with closing(text_batches(files)) as batches:
+    def map_reads(decode: Callable[[UndecodedReads], Reads], take: TakeAlignments) -> None:
+        with closing(_batches(spec, 1)) as batches:
             bowtie2.count(map(decode, batches), take, axis, index, spec.scratch, threads, run)
 
     bowtie2.build_index(counter.target, index, threads, run)
     map_reads(survey.read, counter.add)
     if copies := counter.find_copies():
         # All reads again: bowtie2 knows each by its number, and breaks ties by that.
-        map_reads(TextBatch.reads, partial(counter.take_back, copies))
+        map_reads(lambda batch: with_other_strand(batch.forward_reads()), partial(counter.take_back, copies))
 
 
 def _count_alignments(spec: CountSpec, path: Path, survey: ReadSurvey, threads: int) -> Counter:
-    target = MappingTarget.load(spec.index.reference)
+    target = MappingTarget.load(spec.index.reference, threads)
     opened = partial(bam.open_alignments, path, spec.index.reference.fastas, spec.scratch, threads)
     with opened() as stream:
         scaffolds = bam.match_scaffolds(path, stream.contigs, target)
-        reader = bam.AlignmentReader(path, stream, scaffolds, survey)
+        reader = bam.AlignmentReader(path, stream, scaffolds, survey, spec.scratch)
         counter = Counter(target, _fit_to_layout(spec.filters, reader.paired), spec.scratch)
         reader.count(counter.add, target.axis, threads)
     if copies := counter.find_copies():
         with opened() as stream:
-            reader = bam.AlignmentReader(path, stream, scaffolds, ReadSurvey())
+            reader = bam.AlignmentReader(path, stream, scaffolds, ReadSurvey(), spec.scratch)
             reader.count(partial(counter.take_back, copies), target.axis, threads)
     return counter

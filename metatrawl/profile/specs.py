@@ -6,7 +6,7 @@ from pathlib import Path
 from metatrawl.profile.statistics import Statistics
 from metatrawl.profile.target import MappingReference
 from metatrawl.project.profiles import Provenance, ReadTotals
-from metatrawl.reads.sources import LocalSource
+from metatrawl.reads.sources import LocalSource, PackedCopy
 from metatrawl.settings.counting import Engine, ReadFilters
 from metatrawl.store.records import ProfileFile
 
@@ -29,13 +29,17 @@ class IndexSpec:
 
 @dataclass(frozen=True)
 class CountSpec:
-    """Which reads to count, on what, and with which filters. `scratch` is the sample's own folder."""
+    """Which reads to count, on what, and with which filters. `scratch` is the sample's own folder.
+
+    If the screen has left a `copy` of the reads, that is read in place of their files.
+    """
 
     sample_id: str
     source: LocalSource
     index: IndexSpec
     filters: ReadFilters
     scratch: Path
+    copy: PackedCopy | None = None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The stages from genomes and reads to a sample that is ready to commit. None opens the catalog."""
 
 import logging
+import threading
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
@@ -8,9 +9,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from metatrawl.errors import InputError
+from metatrawl.genomes.cache import GenomeCache
 from metatrawl.genomes.parsing import read_genome, read_genomes
 from metatrawl.genomes.reference import Genome, Reference
-from metatrawl.io.fingerprints import touch_stamp
 from metatrawl.log import event
 from metatrawl.process.programs import RunProgram
 from metatrawl.profile import statistics
@@ -20,11 +21,14 @@ from metatrawl.project.profiles import Provenance, ReadTotals
 from metatrawl.reads.flags import explain
 from metatrawl.reads.sources import AlignmentFile, AssemblyFile, ReadFiles
 from metatrawl.settings.counting import ASSEMBLY_ENGINE, BAM_ENGINE, Engine
+from metatrawl.store.parsed import ParsedGenome
 from metatrawl.store.store import EncodedGenome, Store
 
-_INDEX_BYTES_PER_BASE: dict[Engine, float] = {"triage": 10, "minimap2": 7, "bowtie2": 3}
+_INDEX_BYTES_PER_BASE: dict[Engine, float] = {"triage": 2.7, "minimap2": 7, "bowtie2": 3}
 _COUNT_BYTES_PER_BASE = 1
-_THREAD_BYTES = 40_000_000
+_THREAD_BYTES = 60_000_000
+
+_genome_locks: dict[str, threading.Lock] = {}
 
 
 def prepare_fixed_reference(store: Path, fasta: Path, stb: Path, genes: Path | None = None) -> MappingReference:
@@ -35,11 +39,19 @@ def prepare_fixed_reference(store: Path, fasta: Path, stb: Path, genes: Path | N
 
 
 def prepare_cached_reference(store: Path, genomes: Iterable[tuple[str, Path, Path | None]]) -> MappingReference:
-    """Stage prepare_profile, for genomes given as name, FASTA file and gene FASTA file. There may be none."""
+    """A reference of genomes given as name, FASTA file and gene FASTA file. There may be none."""
     files = sorted(genomes)
-    stamps = [tuple(touch_stamp(path) for path in paths if path) for _, *paths in files]
-    stored = [_keep_file(store, *genome, stamp) for genome, stamp in zip(files, stamps, strict=True)]
+    stored = [_keep(Store(store), read_genome(*genome)) for genome in files]
     return _combine(store, stored, tuple(fasta for _, fasta, _ in files), None)
+
+
+def prepare_from_cache(store: Path, cache: GenomeCache, genomes: Iterable[str]) -> MappingReference:
+    """Stage prepare_profile, for genomes that are ready in the cache. There may be none."""
+    names, stored = sorted(genomes), []
+    for name in names:
+        with _genome_locks.setdefault(name, threading.Lock()):  # a run's first samples all want the same new genomes
+            stored.append(_keep_cached(store, cache, name, cache.parsed_key(name)))
+    return _combine(store, stored, tuple(map(cache.fasta, names)), None)
 
 
 def write_index(spec: IndexSpec, threads: int, run: RunProgram) -> None:
@@ -65,7 +77,7 @@ def release_index() -> None:
     from metatrawl.profile import engines
 
     engines.mappers.release()
-    _keep_file.cache_clear()
+    _keep_cached.cache_clear()
 
 
 def count_reads(spec: CountSpec, threads: int, run: RunProgram) -> Counted:
@@ -157,9 +169,11 @@ def _keep(store: Store, genome: Genome) -> tuple[StoredReference, int]:
 
 
 @lru_cache(maxsize=20_000)
-def _keep_file(store: Path, name: str, fasta: Path, genes: Path | None, stamp: object) -> tuple[StoredReference, int]:
-    """Parsed once for all samples of a run, unless the files change."""
-    return _keep(Store(store), read_genome(name, fasta, genes))
+def _keep_cached(store: Path, cache: GenomeCache, name: str, _key: bytes) -> tuple[StoredReference, int]:
+    """Once for all samples of a run, unless the files change."""
+    parsed = ParsedGenome.of(cache, name)
+    parsed.add_to(Store(store))
+    return StoredReference(name, parsed.reference_id, parsed.genes_id), parsed.cells
 
 
 def _combine(

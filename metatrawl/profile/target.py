@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from metatrawl.genomes.reference import UNKNOWN, Reference, decode_bases
+from metatrawl.process.parallel import ordered_map
 from metatrawl.reads.batch import Bytes, Integers
 from metatrawl.store.store import Store
 
@@ -71,16 +72,18 @@ class MappingTarget:
     offsets: list[int]
 
     @classmethod
-    def load(cls, reference: MappingReference) -> Self:
+    def load(cls, reference: MappingReference, threads: int = 1) -> Self:
         store, ids = Store(reference.store), reference.sequence_ids
-        bases = np.full(reference.length + len(ids) + 2 * MARGIN, UNKNOWN, np.uint8)
+        bases = np.empty(reference.length + len(ids) + 2 * MARGIN, np.uint8)
+        bases[:MARGIN] = UNKNOWN
         references, offsets, offset = [], [], MARGIN
-        for stored in map(store.reference, ids):
+        for stored in ordered_map(store.reference, ids, threads, depth=1):
             view = bases[offset : offset + len(stored.bases)]
-            view[:] = stored.bases
+            view[:], bases[offset + len(view)] = stored.bases, UNKNOWN
             references.append(Reference(stored.scaffolds, stored.lengths, view))
             offsets.append(offset)
             offset += len(view) + 1
+        bases[offset:] = UNKNOWN
         starts = np.concatenate([part.starts + at for part, at in zip(references, offsets, strict=True)])
         ends = starts + np.concatenate([part.lengths for part in references])
         return cls(Axis(bases, starts, ends), references, offsets)

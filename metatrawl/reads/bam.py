@@ -1,5 +1,6 @@
 """A stream of BAM bytes as its header and its records, checked so that kernels may trust them."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
@@ -12,6 +13,7 @@ from metatrawl.reads.bam_bytes import BrokenAlignmentsError
 from metatrawl.reads.bam_kernels import HEAD, HEAD_BYTES, Heads
 from metatrawl.reads.batch import Bytes, Integers
 
+_CIRCULAR = re.compile(rb"^@SQ(?=[^\n]*\tTP:circular\b)[^\n]*?\tSN:([^\t\r\n\0]+)", re.MULTILINE)
 _LARGEST_RECORD = 1 << 28
 _WHOLE_HEAD = np.dtype((np.void, HEAD_BYTES))
 """NumPy copies this several times faster than a record of fields."""
@@ -79,20 +81,29 @@ class BamRecords:
         sure = (mates >= 0) & names_other & names_other[mates]
         return np.where(sure, mates, -1), np.where(sure, shorter, name_lengths)
 
+    def fragment_hashes(self) -> Integers:
+        """Hashes of the names, equal for all that either way of pairing could take for mates."""
+        lengths = self.name_lengths()
+        kernels.shorten_to_fragments(self.text, self.starts, lengths)
+        return kernels.hash_names(self.text, self.starts, lengths)
+
     def as_bytes(self) -> bytes:
         text, ends = self.text.data, self.starts + 4 + self.heads["size"]
         return b"".join([text[start:end] for start, end in zip(self.starts.tolist(), ends.tolist(), strict=True)])
 
 
 class BamStream:
-    """A BAM file being read. The header is read at once, and `contigs` has the name and length of each scaffold."""
+    """A BAM file being read. The header is read at once, and `contigs` has the name and length of each scaffold.
+
+    `circular` names those that it marks with TP:circular.
+    """
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks, self._unread = chunks, bytearray()
         self.ended = False
         if self._take(4) != b"BAM\1":
             raise BrokenAlignmentsError("it does not begin like one")
-        self._take(self._number())  # the header's text
+        self.circular = {name.decode(errors="replace") for name in _CIRCULAR.findall(bytes(self._take(self._number())))}
         self.contigs = [
             (self._take(self._number())[:-1].decode(errors="replace"), self._number()) for _ in range(self._number())
         ]

@@ -63,6 +63,14 @@ def shorten_to_fragments(text: Bytes, starts: Integers, name_lengths: Integers) 
 
 
 @kernel
+def hash_names(text: Bytes, starts: Integers, name_lengths: Integers) -> Integers:
+    hashes = np.empty(len(starts), np.int64)
+    for index in range(len(starts)):
+        hashes[index] = hash_name(text, starts[index] + HEAD_BYTES, starts[index] + HEAD_BYTES + name_lengths[index])
+    return hashes
+
+
+@kernel
 def pair_by_name(text: Bytes, starts: Integers, name_lengths: Integers, table: Integers, mates: Integers) -> None:
     """Pair each record with the next of its name. `mates` and `table` come as -1.
 

@@ -1,6 +1,7 @@
 """A batch of reads as arrays."""
 
-from typing import NamedTuple
+from pathlib import Path
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,3 +35,25 @@ class Reads(NamedTuple):
     lengths: Integers
     roles: Bytes
     name_hashes: NDArray[np.uint32]
+
+
+class BatchKind(NamedTuple):
+    """The file of a batch's first reads, and whether each has a mate beside it.
+
+    `surplus` reads outlasted their mates' file. `joined` mates were one record.
+    """
+
+    path: Path
+    paired: bool
+    surplus: bool
+    joined: bool
+
+
+class UndecodedReads(Protocol):
+    """Reads that are still to be decoded, which any thread may do."""
+
+    @property
+    def kind(self) -> BatchKind: ...
+
+    def forward_reads(self) -> Reads:
+        """The reads, with their reverse complements not yet filled in."""

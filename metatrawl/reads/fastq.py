@@ -11,19 +11,17 @@ import numpy as np
 from metatrawl.errors import InputError
 from metatrawl.process.parallel import ahead
 from metatrawl.reads import fastq_kernels as kernels
-from metatrawl.reads.batch import SINGLE, Reads
-from metatrawl.reads.blocks import SLACK, Block, read_blocks
+from metatrawl.reads.batch import SINGLE, BatchKind, Reads
+from metatrawl.reads.blocks import Block, read_blocks
 from metatrawl.reads.joined import Joint, find_joint
 from metatrawl.reads.repeats import DistantMates, refuse_copy
 from metatrawl.reads.sources import ReadFiles
+from metatrawl.reads.strands import room_for, with_other_strand
 
 
 @dataclass(frozen=True)
 class TextBatch:
-    """Single reads, or equally many first and second mates.
-
-    `surplus` reads outlasted their mates' file. `joined` mates were one record.
-    """
+    """Single reads, or equally many first and second mates. `BatchKind` explains the rest."""
 
     first: Block
     second: Block | None = None
@@ -33,25 +31,27 @@ class TextBatch:
     def __len__(self) -> int:
         return len(self.first.records) * (2 if self.second else 1)
 
+    @property
+    def kind(self) -> BatchKind:
+        return BatchKind(self.first.path, self.second is not None, self.surplus, self.joined)
+
     def reads(self) -> Reads:
         """Decode the text into arrays."""
+        return with_other_strand(self.forward_reads())
+
+    def forward_reads(self) -> Reads:
         first, second = self.first, self.second
         records = np.hstack([first.records, second.records]).reshape(-1, 4) if second else first.records
         roles = np.full(len(records), SINGLE, np.uint8)
         if second:
             kernels.assign_roles(first.text, first.records, second.text, second.records, roles)
-        lengths = records[:, kernels.LENGTH].copy()
-        ends = np.cumsum(lengths + 1)
-        starts, size = ends - lengths - 1, int(ends[-1])
-        bases, qualities = np.empty((2, 2 * size + SLACK), np.uint8)
-        name_hashes = np.empty(len(records), np.uint32)
-        kernels.gather((first.text, (second or first).text), records, starts, bases, qualities, name_hashes)
-        if kernels.encode(bases, qualities, size) < 0:
+        reads = room_for(records[:, kernels.LENGTH].copy(), roles, np.empty(len(records), np.uint32))
+        texts = first.text, (second or first).text
+        kernels.gather(texts, records, reads.starts, reads.bases, reads.qualities, reads.name_hashes)
+        if kernels.encode(reads.bases, reads.qualities, reads.size) < 0:
             files = f"{first.path} or {second.path}" if second and second.path != first.path else first.path
             raise InputError(f"{files} has a quality line with a character that is no Phred score")
-        kernels.mirror(bases[:size], bases[size : 2 * size], 3)
-        kernels.mirror(qualities[:size], qualities[size : 2 * size], 0)
-        return Reads(bases, qualities, size, starts, lengths, roles, name_hashes)
+        return reads
 
 
 def text_batches(files: ReadFiles, read_ahead: bool = False) -> Generator[TextBatch]:

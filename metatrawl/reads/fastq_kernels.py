@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from metatrawl.kernels.jit import helper, kernel, signed, trailing_zeros
 from metatrawl.kernels.simd import WIDTH, at_least, copy_cells, equal_to, first_bits
-from metatrawl.reads.batch import FIRST_MATE, NO_CALL, SECOND_MATE, SINGLE, Bytes, Integers
+from metatrawl.reads.batch import FIRST_MATE, NO_CALL, SECOND_MATE, SINGLE, Bytes, Integers, Reads
 from metatrawl.reads.batch_kernels import hash_name
 from metatrawl.reads.name_kernels import are_mates, comment_start, continues_series
 
@@ -158,6 +158,16 @@ def mirror(forward: Bytes, reverse: Bytes, flipped_bits: int) -> None:
     last = np.uint64(len(forward) - 1)
     for index in range(len(forward)):
         reverse[index] = forward[last - np.uint64(index)] ^ np.uint8(flipped_bits)
+
+
+@kernel
+def copy_reads(reads: Reads, chosen: Integers, copies: Reads) -> None:
+    """Copy each of the chosen reads, and the cell after it, to its start among `copies`."""
+    for index in range(len(chosen)):
+        for done in range(0, copies.lengths[index] + 1, WIDTH):
+            source, target = reads.starts[chosen[index]] + done, copies.starts[index] + done
+            copy_cells(copies.bases, target, reads.bases, source)
+            copy_cells(copies.qualities, target, reads.qualities, source)
 
 
 @kernel

@@ -26,6 +26,14 @@ class ReadFiles:
 
 
 @dataclass(frozen=True)
+class PackedCopy:
+    """A place on scratch for a packed copy of reads, and the bytes that it may take. A file there is whole."""
+
+    path: Path
+    room: int
+
+
+@dataclass(frozen=True)
 class AlignmentFile:
     """A BAM or CRAM file that the user made, in any order."""
 

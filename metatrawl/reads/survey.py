@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from metatrawl.reads.batch import SINGLE, Bytes, Integers, Reads
-from metatrawl.reads.fastq import TextBatch
+from metatrawl.reads.batch import SINGLE, Bytes, Integers, Reads, UndecodedReads
 from metatrawl.reads.fastq_kernels import qualities_vary
+from metatrawl.reads.strands import with_other_strand
 
 _PHRED64_LOWEST, _PHRED64_BEST = 26, range(61, 75)
 """Read as Phred+33: the lowest score possible, and where a run's best lies."""
@@ -31,23 +31,23 @@ class ReadSurvey:
     _singles_over_mates: Counter[Path] = field(default_factory=Counter)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def read(self, batch: TextBatch) -> Reads:
+    def read(self, batch: UndecodedReads) -> Reads:
         """Decode a batch, and take note of its reads. Threads may call this at once."""
-        reads = batch.reads()
+        reads, kind = with_other_strand(batch.forward_reads()), batch.kind
         self.see_qualities(reads.qualities, reads.starts, reads.lengths)
         with self._lock:
             self.reads_in += len(reads.starts)
-            self._singles_over_mates[batch.first.path] += -len(batch) if batch.second else len(batch)
-            self.joined |= batch.joined
-            self.unequal_counts |= batch.surplus
-            self.out_of_step |= batch.second is not None and bool(np.any(reads.roles == SINGLE))
+            self._singles_over_mates[kind.path] += -len(reads.starts) if kind.paired else len(reads.starts)
+            self.joined |= kind.joined
+            self.unequal_counts |= kind.surplus
+            self.out_of_step |= kind.paired and bool(np.any(reads.roles == SINGLE))
             if self.lowest_quality >= _PHRED64_LOWEST:
                 scores = np.delete(reads.qualities[: reads.size], reads.starts + reads.lengths)
                 self.lowest_quality = int(scores.min(initial=self.lowest_quality))
                 self.highest_quality = int(scores.max(initial=self.highest_quality))
         return reads
 
-    def note(self, batch: TextBatch) -> None:
+    def note(self, batch: UndecodedReads) -> None:
         """Take note of reads that nothing else needs."""
         self.read(batch)
 

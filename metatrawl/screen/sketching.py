@@ -26,13 +26,17 @@ _SIGHTING_BYTES = 16
 
 
 def sketch_reads(
-    reads: ReadFiles, sampling: Sampling, output: Path, threads: int = 1, check: Callable[[], None] = lambda: None
+    reads: ReadFiles,
+    sampling: Sampling,
+    output: Path,
+    threads: int = 1,
+    check: Callable[[TextBatch], None] = lambda _: None,
 ) -> None:
-    """Write the sketch in sylph's format, sorted by hash. `check` is called often, and stops the work by raising."""
+    """Write the sketch in sylph's format, sorted by hash. `check` sees each batch, and may stop the work by raising."""
     with tempfile.TemporaryFile(dir=output.parent) as spill, closing(text_batches(reads, threads > 1)) as batches:
         tally, sampler = _Tally(sampling, spill), _Sampler(sampling)
         for batch in batches:
-            check()
+            check(batch)
             tally.add(sampler.sightings(batch))
         with output.open("wb") as file:
             write_sample(file, tally.counts(), sampling)

@@ -6,12 +6,13 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
 from metatrawl.errors import ToolError
 from metatrawl.io.files import temporary_folder
+from metatrawl.reads.fastq import TextBatch
 from metatrawl.reads.sources import ReadFiles
 from metatrawl.screen.candidates import candidates, write_for_sylph
 from metatrawl.screen.hits import Hit, merge_hits
@@ -49,18 +50,27 @@ class Screen:
                 child.kill()
         self._databases.__exit__()
 
-    def screen(self, reads: ReadFiles, keep: Path | None = None) -> list[Hit]:
+    def screen(
+        self, reads: ReadFiles, keep: Path | None = None, see: Callable[[TextBatch], None] | None = None
+    ) -> list[Hit]:
         """Bad reads raise InputError, and a process that dies raises ToolError.
 
-        A `KeptSketch` is written to the file `keep`, whose folder then also takes the working files.
+        A `KeptSketch` is written to the file `keep`, whose folder then also takes the working files. `see` is
+        called with each batch of reads in turn.
         """
+
+        def check(batch: TextBatch) -> None:
+            self._require_open()
+            if see:
+                see(batch)
+
         if not reads.paths:
             return []
         if keep:
             keep.parent.mkdir(parents=True, exist_ok=True)
         sampling = self._databases.sampling
         with temporary_folder(keep.parent if keep else None) as folder:
-            sketch_reads(reads, sampling, sketch := folder / "reads.sylsp", self._threads, self._require_open)
+            sketch_reads(reads, sampling, sketch := folder / "reads.sylsp", self._threads, check)
             if keep:
                 keep.write_bytes(KeptSketch.of(sketch, sampling).to_bytes())
             return self.profile(sketch, folder)

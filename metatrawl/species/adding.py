@@ -155,7 +155,11 @@ def add_genomes(
     if call_genes:
         # Of an untouched genome, no file is read to see whether it is ready.
         due = [g for g in representatives if g in found.stamps or not all(map(Path.exists, cache.files(g)))]
-        annotate_all(cache, [genome for genome in due if not cache.missing([genome])], threads)
+        annotate_all(cache, due := [genome for genome in due if not cache.missing([genome])], threads)
+        for genome in due:
+            from metatrawl.store.parsed import ParsedGenome  # NumPy loads only if there is something to do
+
+            ParsedGenome.of(cache, genome)  # so that no sync has to
     return AddedGenomes(len(copied), len(found.files) - len(copied), len(representatives))
 
 

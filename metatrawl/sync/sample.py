@@ -18,13 +18,17 @@ from metatrawl.profile.target import MappingReference
 from metatrawl.project.inputs import ProfileInputs
 from metatrawl.project.profiles import SampleProfile
 from metatrawl.project.runs import Sample, registered_samples
-from metatrawl.reads.sources import AssemblyFile
+from metatrawl.reads.sources import AssemblyFile, PackedCopy, ReadFiles
 from metatrawl.screen.hits import Hit, abundance_table
 from metatrawl.screen.kept import fitted
 from metatrawl.store.sketches import Sketches
 from metatrawl.store.store import Store
 from metatrawl.sync.resources import SharedResources
 from metatrawl.sync.scratch import DOWNLOADS, size_of
+
+_COMPRESSED = (".gz", ".bgz", ".bz2", ".xz", ".zst")
+_COPY_BYTES_PER_BYTE = 2
+"""A packed copy takes about as much as the gzipped reads if they have four qualities, and up to twice that if more."""
 
 
 class SampleWork:
@@ -41,6 +45,7 @@ class SampleWork:
         self.index_holder: list[object] = []
         self._bundles = BundleFolder(self.setup.project, self.setup.output_dir)
         self._disk = ExitStack()
+        self.reads_copy: PackedCopy | None = None
 
     @contextmanager
     def in_scratch(self) -> Iterator[None]:
@@ -51,7 +56,9 @@ class SampleWork:
             self.download_folder: Path = folder / DOWNLOADS
             self.work_folder: Path = folder / "work"
             self.sketch_file: Path = self.work_folder / "reads.sketch"
-            self.sketch_file.unlink(missing_ok=True)  # a killed run's may be of other reads
+            self._copy_file = self.work_folder / "reads.packed"
+            for file in (self.sketch_file, self._copy_file):
+                file.unlink(missing_ok=True)  # a killed run's may be of other reads
             yield
 
     def wait_for_disk(self, plan: ReadsPlan) -> None:
@@ -62,6 +69,14 @@ class SampleWork:
             root = self.shared.scratch.root
             raise ToolError(f"{root} has {free / 1e9:.1f} GB free; {self.name} needs {needed / 1e9:.1f}")
 
+    def make_room_for_copy(self, reads: ReadFiles) -> None:
+        """Set `reads_copy` if the reads are compressed, will be mapped here, and scratch has room to spare."""
+        is_wanted = any(path.suffix in _COMPRESSED for path in reads.paths)
+        if is_wanted and not self.setup.config.stages.alignment.on_cluster:
+            room = _COPY_BYTES_PER_BYTE * sum(path.stat().st_size for path in reads.paths)
+            if self._disk.enter_context(self.shared.disk.take_if_spare(room)):
+                self.reads_copy = PackedCopy(self._copy_file, room)
+
     @contextmanager
     def room_to_map(self, count: CountSpec) -> Iterator[int]:
         """Wait for a turn and for memory, and yield the bytes that mapping needs. The index is dropped afterwards."""
@@ -71,6 +86,7 @@ class SampleWork:
                 yield memory
             finally:
                 self.index_holder.clear()
+                self._copy_file.unlink(missing_ok=True)
 
     def fingerprint_reads(self) -> None:
         """Note what the user's read files hold now, so that a later change to them is noticed."""

@@ -1,6 +1,7 @@
 """The jobs of a sample, in the order of their use: what each is given, which files it touches, and what it does."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +16,8 @@ from metatrawl.profile.specs import Counted, CountSpec, IndexSpec
 from metatrawl.profile.summary import summarise
 from metatrawl.profile.target import MappingReference
 from metatrawl.project.profiles import SampleProfile
-from metatrawl.reads.sources import ReadFiles
+from metatrawl.reads.packed import packing
+from metatrawl.reads.sources import PackedCopy, ReadFiles
 from metatrawl.screen.hits import Hit
 from metatrawl.screen.listing import index_file, index_lock
 from metatrawl.screen.program import screen_with_program
@@ -57,7 +59,7 @@ class ScreenEmbedded(StageSpec[list[Hit]]):
     """In the sync's own process, the databases are `loaded` once for all samples. A cluster job opens them itself.
 
     It makes their indexes in the folder `cache` again if they are damaged. The reads' sketch is left in the file
-    `sketch`, for the commit to keep.
+    `sketch`, for the commit to keep. The reads are also written to any `copy`.
     """
 
     databases: Sequence[Path]
@@ -65,21 +67,22 @@ class ScreenEmbedded(StageSpec[list[Hit]]):
     reads: ReadFiles
     sketch: Path
     loaded: Screen | None = None
+    copy: PackedCopy | None = None
 
     def files(self) -> DeclaredFiles:
         indexes = [index_file(database, self.cache) for database in self.databases]
         locks = [index_lock(database, self.cache) for database in self.databases]
         return DeclaredFiles(
             inputs=[*self.databases, *indexes, *self.reads.paths],
-            outputs=[self.sketch, *indexes],
+            outputs=[self.sketch, *indexes, *([self.copy.path] if self.copy else [])],
             scratch=[self.sketch.parent, *locks],
         )
 
     def __call__(self, allowance: Allowance) -> list[Hit]:
-        if self.loaded:
-            return self.loaded.screen(self.reads, self.sketch)
-        with Screen(self.databases, self.cache, allowance.threads) as screen:
-            return screen.screen(self.reads, self.sketch)
+        with ExitStack() as held:
+            screen = self.loaded or held.enter_context(Screen(self.databases, self.cache, allowance.threads))
+            add_to_copy = held.enter_context(packing(self.reads, self.copy)) if self.copy else None
+            return screen.screen(self.reads, self.sketch, add_to_copy)
 
 
 @dataclass(frozen=True)
@@ -144,15 +147,12 @@ class PrepareCachedReference(StageSpec[MappingReference]):
     genomes: Sequence[str]
 
     def files(self) -> DeclaredFiles:
-        return DeclaredFiles(inputs=files_in_cache(self.cache, self.genomes), outputs=_genome_folders(self.store))
+        parsed = [*map(self.cache.parsed, self.genomes)]
+        inputs = [*files_in_cache(self.cache, self.genomes), *parsed]
+        return DeclaredFiles(inputs, outputs=[*_genome_folders(self.store), *parsed])
 
     def __call__(self, allowance: Allowance) -> MappingReference:
-        cache = self.cache
-        files = [
-            (genome, cache.checked(genome, cache.fasta(genome)), cache.checked(genome, cache.genes(genome)))
-            for genome in self.genomes
-        ]
-        return stages.prepare_cached_reference(self.store, files)
+        return stages.prepare_from_cache(self.store, self.cache, self.genomes)
 
 
 @dataclass(frozen=True)
@@ -194,8 +194,9 @@ class Align(StageSpec[Counted]):
         # A CRAM file is decoded with the FASTA files that the genomes came from.
         reads = source.paths if isinstance(source, ReadFiles) else [source.path, *index.reference.fastas]
         built = [index.bowtie2_folder] if index.engine == "bowtie2" else []
+        copy = [self.count.copy.path] if self.count.copy else []
         return DeclaredFiles(
-            inputs=[*reads, *_sequence_files(index.reference), *built],
+            inputs=[*reads, *copy, *_sequence_files(index.reference), *built],
             outputs=[index.reference.store / "profiles"],
             scratch=[self.count.scratch, index.folder],
         )

@@ -26,7 +26,7 @@ from metatrawl.genomes.fixed import FixedReference
 from metatrawl.genomes.reference import Genome, Reference
 from metatrawl.profile.specs import CountSpec, IndexSpec
 from metatrawl.profile.stages import release_index
-from metatrawl.reads.sources import ReadFiles
+from metatrawl.reads.sources import PackedCopy, ReadFiles
 from metatrawl.screen import listing
 from metatrawl.settings.counting import ErrorModel, ReadFilters
 from metatrawl.store.store import Store
@@ -121,7 +121,9 @@ def test_the_jobs_of_a_sample(node, ncbi, tmp_path, monkeypatch):
     settings, cache, store = ncbi.settings(), GenomeCache(tmp_path / "cache"), tmp_path / "store"
     plan = node.run(specs.LookUpRuns(ArchiveRuns(("SRR1",)), settings))
     reads = node.run(specs.DownloadReads(plan, tmp_path / "downloads", settings))
-    hits = node.run(specs.ScreenEmbedded([tmp_path / "g.syldb"], cache.folder, reads, tmp_path / "work" / "sketch"))
+    sketch, copy = tmp_path / "work" / "reads.sketch", PackedCopy(tmp_path / "work" / "reads.packed", 10**9)
+    hits = node.run(specs.ScreenEmbedded([tmp_path / "g.syldb"], cache.folder, reads, sketch, copy=copy))
+    assert copy.path.exists()
     assert listing.index_file(tmp_path / "g.syldb", cache.folder).exists()
     assert node.run(specs.DownloadGenomes(cache, [hit.genome for hit in hits], settings)) == [GENOME]
     node.run(specs.CallGenes(cache, GENOME))
@@ -129,7 +131,7 @@ def test_the_jobs_of_a_sample(node, ncbi, tmp_path, monkeypatch):
     assert len(ncbi.seen("download")) == 2  # the first was for the sylph database
     index = IndexSpec(node.run(specs.PrepareCachedReference(store, cache, [GENOME])), "triage", tmp_path / "work")
     node.run(specs.LoadIndex(index, []))
-    counted = node.run(specs.Align(CountSpec("a", reads, index, ReadFilters(), tmp_path / "work")))
+    counted = node.run(specs.Align(CountSpec("a", reads, index, ReadFilters(), tmp_path / "work", copy)))
     profile = node.run(specs.Summarise(counted, ErrorModel()))
     assert profile.genome_stats["breadth"][0].as_py() > 0.9 and len(profile.gene_stats) > 3
 

@@ -48,6 +48,34 @@ def test_order_batches_and_threads_change_nothing(lab, rng, genome, monkeypatch,
     assert whole.totals.reads_in == sum(not int(line.split("\t")[1]) & 0x100 for line in records)
 
 
+def test_records_whose_mates_never_come_do_not_pile_up(lab, rng, genome, monkeypatch):
+    head, *records = random_sam(rng, genome, 600).splitlines(keepends=True)
+    reference, source = lab.reference(G=genome), AlignmentFile(as_bam(lab, head + "".join(records[::2])))
+    whole, sizes, pair = lab.profile(reference, source, **UNFILTERED).counted, [], bam.overlapping_mates
+    for module, name in ((bam, "BATCH_BYTES"), (bam_bytes, "CHUNK_BYTES")):
+        monkeypatch.setattr(module, name, 3000)
+    monkeypatch.setattr(bam, "LAYOUT_RECORDS", 10)
+    monkeypatch.setattr(bam, "overlapping_mates", lambda records: sizes.append(len(records)) or pair(records))
+    source = AlignmentFile(in_blocks(lab, gzip.decompress(source.path.read_bytes()), 3000))
+    assert lab.profile(reference, source, **UNFILTERED).counted.file == whole.file
+    assert len(sizes) > 10 and max(sizes) < 100
+
+
+@pytest.mark.parametrize(
+    ("cigar", "as_linear"),
+    [("100M", "60M40S"), ("5S55M2I38M3H", "5S55M2I5M33S"), ("60M4I36M", "60M40S"), ("58M5D42M", "58M42S")],
+)
+def test_an_alignment_across_the_origin_of_a_circular_scaffold_is_clipped(lab, genome, cigar, as_linear):
+    def profile(topology, steps):
+        read = f"r\t0\tchr\t2941\t60\t{steps}\t*\t0\t0\t{genome[-60:]}{genome[:40]}\t*\n"
+        path = as_bam(lab, f"@SQ\tTP:{topology}\tSN:chr\tLN:3000\n{read}")
+        return lab.profile(lab.reference(G=genome), AlignmentFile(path), **UNFILTERED).dense()
+
+    assert np.array_equal(counts := profile("circular", cigar), profile("linear", as_linear)) and counts.sum() >= 58
+    with pytest.raises(InputError, match="runs past the end"):
+        profile("linear", cigar)
+
+
 def test_mates_equal_those_that_a_dict_finds(lab, rng):
     names = ["x" * rng.integers(1, 4) + str(rng.integers(60)) for _ in range(500)]
     path = as_bam(lab, "@SQ\tSN:chr\tLN:9\n" + "".join(f"{name}\t4\t*\t0\t0\t*\t*\t0\t0\tA\tI\n" for name in names))

@@ -221,7 +221,7 @@ def test_fragment_keys_equal_their_slow_twin(lab, rng):
     target, path = MappingTarget.load(lab.reference(G=genome)), lab.write(random_sam(rng, genome, 600), ".sam")
     batches = []
     with bam.open_alignments(path, (), lab.folder, 1) as stream:
-        bam.AlignmentReader(path, stream, [0], ReadSurvey()).count(batches.append, target.axis, 1)
+        bam.AlignmentReader(path, stream, [0], ReadSurvey(), lab.folder).count(batches.append, target.axis, 1)
     (alignments,) = batches
     records, keys = alignments.records, fragment_keys(alignments).tolist()
     fragments = [[record, records[record["mate"]]] if record["mate"] >= 0 else [record] for record in records]
