@@ -19,7 +19,7 @@ from metatrawl.store.gene_stats import GeneStatsFiles
 from metatrawl.store.records import GenePart
 
 ROWS_BETWEEN_COMMITS = 50_000_000
-_MEMORY_LIMIT = "500MB"  # or DuckDB would keep all that it reads, up to most of the machine's memory
+_MEMORY_LIMIT = "300MB"  # or DuckDB would keep all that it reads, up to most of the machine's memory
 
 
 class _Place(NamedTuple):
