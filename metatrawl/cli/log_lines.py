@@ -2,6 +2,8 @@
 
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class _CurrentStderr(logging.Handler):
@@ -12,3 +14,21 @@ class _CurrentStderr(logging.Handler):
 
 
 STDERR = _CurrentStderr()
+
+
+@contextmanager
+def each_warning_once() -> Iterator[None]:
+    """For a command that checks its inputs, and then starts a flow that checks them again."""
+    shown = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        was_shown = record.getMessage() in shown
+        if record.levelno == logging.WARNING:
+            shown.add(record.getMessage())
+        return not was_shown
+
+    STDERR.addFilter(is_new)
+    try:
+        yield
+    finally:
+        STDERR.removeFilter(is_new)

@@ -9,6 +9,7 @@ import click
 from metatrawl.cli import options
 from metatrawl.cli.dispatch import FlowCall, dispatch
 from metatrawl.cli.globs import GlobbingCommand
+from metatrawl.cli.log_lines import each_warning_once
 from metatrawl.flows.plan import Paths
 from metatrawl.intake.inputs import StudyInputs
 
@@ -47,6 +48,7 @@ def run(db: Path, threads: int | None, workflow_config: Path | None, dry_run: bo
     given, paths = StudyInputs(**options.values_of(StudyInputs, flags)), options.values_of(Paths, flags)
     config = profiling_config(ProfileSettings(), workflow_config, threads)
     share_free_memory(config.threads)
+    click.get_current_context().with_resource(each_warning_once())
     intake = plan_intake(db, given, paths, config)
     run_summary.print_intake(intake, in_full=dry_run)
     if dry_run:

@@ -215,7 +215,7 @@ class GenomeCache:
                     path.unlink()
                 else:
                     left_out("it is yours, so it is not removed", file=path)
-            for path in (*self.records(genome), self._code_check(genome)):
+            for path in (*self.records(genome), self.parsed(genome)):
                 path.unlink(missing_ok=True)
 
     def was_removed(self, genome: str) -> bool:
@@ -309,12 +309,8 @@ class GenomeCache:
                 return False
         genes = self.genes(genome)
         with suppress(MetaTrawlError, OSError):
-            check, now = self._code_check(genome), touch_stamp(genes).encode()
-            if not os.access(genes.parent, os.W_OK) or (check.exists() and check.read_bytes() == now):
-                return False
-            if self._wrote_genes(genome) and _needs_other_code(self.fasta(genome), genes, genes.stat().st_ctime_ns):
-                return True
-            _write(check, now)
+            is_ours = os.access(genes.parent, os.W_OK) and self._wrote_genes(genome)
+            return is_ours and _needs_other_code(self.fasta(genome), genes, genes.stat().st_ctime_ns)
         return False
 
     def _fetch_batch(self, genomes: list[str], settings: "ArchiveSettings") -> None:
@@ -379,10 +375,6 @@ class GenomeCache:
 
     def _removal(self, genome: str) -> Path:
         return self._file("removed", genome, ".json")
-
-    def _code_check(self, genome: str) -> Path:
-        """Has the stamp of the gene file that was found to need no other code, which spares reading it again."""
-        return self._file(".checked", genome, ".stamp")
 
     def _organism(self, genome: str) -> Path:
         return self._file("organisms", genome, ".json")

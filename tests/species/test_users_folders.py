@@ -4,18 +4,19 @@ import itertools
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
 from made_mags import add, ancestor, changed, contigs, write
 
 from metatrawl.archives.settings import ArchiveSettings
 from metatrawl.changes.genomes import cached_genome
 from metatrawl.changes.seen import SeenFiles
+from metatrawl.cli.log_lines import STDERR, each_warning_once
 from metatrawl.errors import InputError
 from metatrawl.genomes import rows
 from metatrawl.genomes.cache import GenomeCache
 from metatrawl.genomes.names import genome_name
 from metatrawl.genomes.species_table import read_species
+from metatrawl.log import logger
 from metatrawl.project.catalog import Project
 from metatrawl.screen.contents import sketched_genomes
 from metatrawl.species import identifying
@@ -178,6 +179,14 @@ def test_a_followed_file_that_is_gone_is_named(cache, mags, caplog):
     assert f"cache remove --cache-dir {cache.folder} M2_bin.2" in caplog.text
 
 
+def test_inputs_that_are_checked_twice_are_warned_of_once(cache, mags, capsys, monkeypatch):
+    monkeypatch.setattr(logger, "handlers", [STDERR])
+    write(mags / "M1/bin.unbinned.fa", C)
+    with each_warning_once():
+        find_genomes(cache, [mags]), find_genomes(cache, [mags])
+    assert capsys.readouterr().err.count("in no bin") == 1
+
+
 def test_an_ambiguous_row_costs_a_found_table_only_that_row(cache, mags, caplog):
     (mags / "q.csv").write_text(f"{HEADER}bin.1,90,0\nbin.2,80,0\n")
     assert find_genomes(cache, [mags]).quality == {"M2_bin.2": 80}
@@ -199,7 +208,7 @@ def test_rows_of_many_samples_are_matched_without_comparing_each_folder(monkeypa
 
 
 def test_genes_that_were_checked_are_not_read_again(cache, tmp_path, monkeypatch):
-    add(cache, write(tmp_path / "g.fa", np.array(A[:3000])), call_genes=True)
+    add(cache, write(tmp_path / "g.fa", A[:3000]), call_genes=True)
     assert cache.is_ready("g")
     monkeypatch.delattr(GenomeCache, "_wrote")
     assert cache.is_ready("g")
