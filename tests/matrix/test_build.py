@@ -226,3 +226,12 @@ def test_names_stay_text_and_inside_their_folders(cohort):
 def test_a_misspelt_folder_of_genes_is_named_though_the_samples_have_genes(cohort, samples, log):
     cohort.build(gene_range_dir=cohort.folder / "typo")
     assert "typo has no genes of this genome" in log.text
+
+
+def test_a_genome_that_no_sample_has_any_more_is_told_of_once(cohort, genome):
+    other = make_genome("h")
+    cohort.add("moved", (other, make_counts(other, 1)))
+    cohort.build()
+    cohort.add("moved", (genome, make_counts(genome, 1)))
+    assert cohort.build() == {"built": 1, "skipped": 1}
+    assert cohort.build() == {"up_to_date": 1}

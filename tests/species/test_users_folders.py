@@ -3,6 +3,7 @@
 import itertools
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from made_mags import add, ancestor, changed, contigs, write
@@ -18,6 +19,7 @@ from metatrawl.genomes.names import genome_name
 from metatrawl.genomes.species_table import read_species
 from metatrawl.log import logger
 from metatrawl.project.catalog import Project
+from metatrawl.report.shared_strains import shared_species
 from metatrawl.screen.contents import sketched_genomes
 from metatrawl.species import identifying
 from metatrawl.species.adding import current_database, find_genomes, genomes_to_screen
@@ -212,3 +214,12 @@ def test_genes_that_were_checked_are_not_read_again(cache, tmp_path, monkeypatch
     assert cache.is_ready("g")
     monkeypatch.delattr(GenomeCache, "_wrote")
     assert cache.is_ready("g")
+
+
+def test_a_name_that_has_its_id_already_does_not_get_it_twice():
+    genomes = {"id": ["g"], "name": ["Bacteroides sp. (g)"], "same": [1], "probable": [0]}
+    pages = {
+        "study": {"genomes": genomes, "samples": {"name": ["a", "b"]}},
+        "genome-0": {"members": {"sample": [0, 1]}, "edges": {"a": [0], "b": [1], "verdict": [0]}},
+    }
+    assert shared_species(SimpleNamespace(read=pages.get), 1)[0][0].label == "Bacteroides sp. (g)"
