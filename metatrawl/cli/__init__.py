@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 
 import click
@@ -31,6 +32,8 @@ def main() -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     handle_interrupts()
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
+        sys.stdout.reconfigure(errors="backslashreplace")  # a sample's name may have letters that the locale lacks
     try:
         sys.exit(cli.main(prog_name="metatrawl", standalone_mode=False))
     except (Exception, KeyboardInterrupt) as error:

@@ -1,12 +1,15 @@
 """What `metatrawl run` takes into a project, and what it refuses before anything has changed."""
 
 import gzip
+import os
 import random
 import shutil
+from unittest.mock import patch
 
 import pytest
 from click.testing import CliRunner
 from made_reads import fastq
+from standin import StandIn
 
 from metatrawl.cli import cli
 from metatrawl.config.workflow import load_config
@@ -292,3 +295,26 @@ def test_the_paths_of_a_shells_pattern_go_to_the_option_before_them(study, monke
     assert "Put --reads, --isolates or --genomes before it" in dry_run("iso/x.fasta", *genomes)
     context = cli.get_command(None, "run").make_context("run", ["--db", "s.duckdb", *genomes, "runs.csv", "SRR4"])
     assert context.params["accessions"] == ("runs.csv", "SRR4") and len(context.params["genomes"]) == 2
+
+
+def test_a_projects_accession_brings_its_runs_and_later_its_new_ones(study):
+    def take():
+        config = load_config(None, {"threads": 1})
+        intake = plan_intake(study.db, StudyInputs(accessions=["prjna1"]), {"accessions_dir": study.reads}, config)
+        intake.carry_out()
+        return list(intake.samples)
+
+    with StandIn(study.folder / "lists") as archive, patch.dict(os.environ, archive.environment):
+        archive.add_run("SRR000001")
+        assert take() == ["SRR000001"]
+        archive.add_run("SRR000002", library_strategy="AMPLICON")
+        assert take() == ["SRR000002"]
+    assert study.rows("SELECT run_id, status FROM sra_runs") == [("SRR000001", "added"), ("SRR000002", "held")]
+
+
+def test_a_name_that_the_locale_cannot_show_stops_nothing(study, metatrawl):
+    sheet = study.folder / "s.csv"
+    sheet.write_bytes("sample_id,read_1\nZoë,reads/B_R1.fq\n".encode())
+    words = "run", "--db", study.db, "--reads", sheet, "--genomes", study.assembly("g.fna"), "--dry-run"
+    done = metatrawl(*words, env={"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"})
+    assert "Zo\\xeb\tsingle" in done.stdout
