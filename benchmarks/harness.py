@@ -78,7 +78,10 @@ class Bench:
         return self._run(Path(sys.executable).parent, program, arguments, cwd)
 
     def upstream(self, *arguments, program="metatrawl", cwd=None):
-        return self._run(self.args.upstream.resolve() / "bin", program, arguments, cwd)
+        return self.installed(self.args.upstream, *arguments, program=program, cwd=cwd)
+
+    def installed(self, environment, *arguments, program="metatrawl", cwd=None):
+        return self._run(environment.resolve() / "bin", program, arguments, cwd)
 
     def workload(self, script, *arguments):
         """The output folder of a simulator, such as workload("make_cohort.py", "bundles", "--samples", 200)."""
