@@ -86,6 +86,14 @@ def _event(cell: int, kind: int, subtracts: int) -> int:
     return cell << EVENT_BITS | kind << 1 | subtracts
 
 
+@helper
+def _fetch(at: int, one: NDArray, other: NDArray) -> None:
+    """Start to load a usual read's stretch of two arrays."""
+    for line in range(4):
+        prefetch(one, at + line * WIDTH)
+        prefetch(other, at + line * WIDTH)
+
+
 @kernel
 def count_reads(
     alignments: Alignments,
@@ -103,10 +111,8 @@ def count_reads(
     records, cigars, bases, qualities = alignments
     count = 0
     for number in range(len(records)):
-        coming = records[min(number + _RECORDS_AHEAD, len(records) - 1)]["start"]
-        for line in range(3):
-            prefetch(steps, coming + line * WIDTH)
-            prefetch(reference, coming + line * WIDTH)
+        _fetch(records[min(number + _RECORDS_AHEAD, len(records) - 1)]["start"], steps, reference)
+        _fetch(records[min(number + _RECORDS_AHEAD // 2, len(records) - 1)]["offset"], bases, qualities)
         record = records[number]
         cell, at = record["start"], record["offset"]
         if kept[number] and not record["flags"] & SECOND:
