@@ -25,10 +25,14 @@ Display = Callable[[str], AbstractContextManager["Progress"]]
 
 @dataclass(frozen=True)
 class FlowCall:
-    """A flow in `metatrawl.flows`, as MODULE:NAME so that it need not be imported yet, and its arguments."""
+    """A flow in `metatrawl.flows`, as MODULE:NAME so that it need not be imported yet, and its arguments.
+
+    `warm_up` is work of the flow's that can be done while a private server is still starting.
+    """
 
     entry_point: str
     arguments: Mapping[str, Any]
+    warm_up: Callable[[], None] = lambda: None
 
 
 def dispatch(
@@ -53,7 +57,7 @@ def dispatch(
         with shown_by(title) as progress:
             return direct(progress)
     assert flow, "a command needs a flow or a direct call"
-    with _ready_to_run(flow.entry_point, shown_by(title)) as function:
+    with _ready_to_run(flow, shown_by(title)) as function:
         return function(**flow.arguments)
 
 
@@ -62,7 +66,7 @@ def _server_is_named() -> bool:
 
 
 @contextmanager
-def _ready_to_run(entry_point: str, display: AbstractContextManager["Progress"]) -> Iterator[Callable[..., Any]]:
+def _ready_to_run(flow: FlowCall, display: AbstractContextManager["Progress"]) -> Iterator[Callable[..., Any]]:
     """Yield the flow, with a server to report to. A private server starts first, and loads while Prefect does."""
     from metatrawl.prefect_support import servers
     from metatrawl.sync.outcome import watched_by
@@ -80,8 +84,9 @@ def _ready_to_run(entry_point: str, display: AbstractContextManager["Progress"])
                 held.enter_context(client.connected_privately(*private))
             else:
                 held.close()  # a server that only a Prefect profile names is known only now
-            module, name = entry_point.split(":")
+            module, name = flow.entry_point.split(":")
             function = getattr(import_module(f"metatrawl.flows.{module}"), name)
+            flow.warm_up()
             gc.freeze()
             gc.enable()
             with (

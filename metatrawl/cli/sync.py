@@ -74,7 +74,7 @@ def sync_profile(
         "keep_profile_outputs": keep_profile_outputs,
         "skip_dependency_check": skip_dependency_check,
     }
-    flow = FlowCall("sync:sync_profile", {"db": db, "paths": paths, **settings, **switches})
+    flow = FlowCall("sync:sync_profile", {"db": db, "paths": paths, **settings, **switches}, _load_engines)
     run = partial(dispatch, "Profiling", flow, only_remember, has_work=plan.has_work, work_needs_flow=True)
     _summarise("sync-profile", "imported", run)
 
@@ -134,3 +134,9 @@ def _print_forecast(plan: "SyncPlan") -> None:
         f"download_gb={download / 1e9:.3f} scratch_gb={peak_scratch(samples, plan.setup.sample_workers) / 1e9:.3f}"
         f"{more}"
     )
+
+
+def _load_engines() -> None:
+    from metatrawl.profile.engines import warm_up
+
+    warm_up()

@@ -25,7 +25,7 @@ from metatrawl.reads.batch import Reads, UndecodedReads
 from metatrawl.reads.fastq import has_mates, text_batches
 from metatrawl.reads.packed import packed_batches
 from metatrawl.reads.sources import AlignmentFile, ReadFiles
-from metatrawl.reads.strands import some_of, with_other_strand
+from metatrawl.reads.strands import room_for, some_of, with_other_strand
 from metatrawl.reads.survey import ReadSurvey
 from metatrawl.reads.trimming_kernels import trim
 from metatrawl.settings.counting import ReadFilters
@@ -59,6 +59,11 @@ class _Mappers:
 
 
 mappers = _Mappers()
+
+
+def warm_up() -> None:
+    """Run one kernel. The first has numba set itself up, which takes a third of a second and stops all threads."""
+    with_other_strand(room_for(np.zeros(1, np.int64), np.zeros(1, np.uint8), np.zeros(1, np.uint32)))
 
 
 def count(spec: CountSpec, survey: ReadSurvey, threads: int, run: RunProgram) -> Counter | None:

@@ -16,7 +16,18 @@ PROBE = 8
 SIMPLE_RUN = 34
 """Bases that repeat one or two letters. Poly-G reads would cost minimap2 milliseconds each on a like reference."""
 
+_FIRST_LETTERS = 7
 _ADAPTER_CODES = np.array([b"ACGT".index(letter) for letter in b"".join(ADAPTERS)], np.uint8)
+
+
+@helper
+def _adapter_places(bases: Bytes, at: int, adapter: int) -> np.uint64:
+    """A mask of the 64 places from `at` where an adapter begins. Its first letters nearly always rule them all out."""
+    found = occurrences(bases, at, _ADAPTER_CODES, adapter, _FIRST_LETTERS)
+    if found:
+        rest = ADAPTER_LENGTH - _FIRST_LETTERS
+        found &= occurrences(bases, at + _FIRST_LETTERS, _ADAPTER_CODES, adapter + _FIRST_LETTERS, rest)
+    return found
 
 
 @helper
@@ -24,8 +35,7 @@ def _adapter_start(bases: Bytes, start: int, length: int) -> int:
     """Where a known adapter begins in a read; its length if none does."""
     places = length - ADAPTER_LENGTH + 1
     for done in range(0, places, WIDTH):
-        found = occurrences(bases, start + done, _ADAPTER_CODES, 0, ADAPTER_LENGTH)
-        found |= occurrences(bases, start + done, _ADAPTER_CODES, ADAPTER_LENGTH, ADAPTER_LENGTH)
+        found = _adapter_places(bases, start + done, 0) | _adapter_places(bases, start + done, ADAPTER_LENGTH)
         found &= first_bits(places - done)
         if found:
             return done + trailing_zeros(found)
