@@ -97,6 +97,7 @@ def _count(pipe: Path, take: TakeAlignments, axis: Axis) -> None:
     try:
         with closing(converted(pipe, 1)) as chunks:
             stream = BamStream(chunks)
-            AlignmentReader(pipe, stream, [int(name) for name, _ in stream.contigs], ReadSurvey()).count(take, axis, 1)
+            scaffolds = [int(name) for name, _ in stream.contigs]
+            AlignmentReader(pipe, stream, scaffolds, ReadSurvey(), pipe.parent).count(take, axis, 1)
     except BrokenAlignmentsError as error:
         raise ToolError(f"bowtie2's output cannot be read: {error}") from error
