@@ -15,6 +15,7 @@ from metatrawl.genomes.features import AnnotatedScaffold, has_coding_genes, with
 from metatrawl.genomes.fitting import Scaffolds, fitted_genes, require_within
 from metatrawl.genomes.gene_fasta import read_gene_fasta
 from metatrawl.genomes.reference import Gene, Genes, Genome, Reference, encode_bases
+from metatrawl.genomes.size import require_mappable_size
 from metatrawl.genomes.text import kind_of, read_text, split_fasta
 from metatrawl.io.limits import check_name
 from metatrawl.io.tables import read_lines
@@ -90,6 +91,7 @@ def read_genomes(fasta: Path, stb: Path, genes_fasta: Path | None = None) -> tup
     A name that several genomes share goes to them in turn, in the order of the two files. The genes are a gene
     FASTA, GFF3 or GenBank file. Without one, a reference that is itself GFF3 or GenBank gives its own.
     """
+    require_mappable_size(fasta)
     owners = defaultdict(list)
     for scaffold, genome in dict.fromkeys(read_stb(stb)):
         owners[scaffold].append(genome)

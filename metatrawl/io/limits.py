@@ -1,4 +1,4 @@
-"""How large an input may be. docs/limits.md lists these, with the limits of reads and references."""
+"""How large an input may be. docs/limits.md lists these, with the limit of a read's length."""
 
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from metatrawl.io.files import file_name
 MAX_NAME_LENGTH = 200
 """As a file name, which leaves room for endings within the usual 255."""
 MAX_TABLE_BYTES = 1_000_000_000
+MAX_REFERENCE_BASES = 4_000_000_000
 MAX_FASTA_BYTES = 6_000_000_000
 """The largest reference, or its genes, with their headers and line ends."""
 MAX_PROJECT_SAMPLES = 1_000_000
