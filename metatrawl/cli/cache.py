@@ -54,7 +54,7 @@ def add(
     """Copy your own genomes into the cache, group them into species, and call the genes of one of each.
 
     Give one FASTA, GFF3 or GenBank file a genome, or folders of them. A GFF3 or GenBank file beside a FASTA file of
-    the same name gives its genes.
+    the same name gives its genes. With over 500 species, genes are called only once a sample holds the genome.
     """
     from metatrawl.genomes.cache import GenomeCache
     from metatrawl.species.adding import add_genomes, find_genomes

@@ -12,11 +12,12 @@ from metatrawl.errors import InputError
 from metatrawl.genomes.cache import GenomeCache
 from metatrawl.genomes.parsing import read_genome, read_genomes
 from metatrawl.genomes.reference import Genome, Reference
+from metatrawl.io.limits import MAX_REFERENCE_BASES
 from metatrawl.log import event
 from metatrawl.process.programs import RunProgram
 from metatrawl.profile import statistics
 from metatrawl.profile.specs import Counted, CountSpec, IndexSpec
-from metatrawl.profile.target import MAX_REFERENCE_BASES, MappingReference, MappingTarget, StoredReference
+from metatrawl.profile.target import MappingReference, MappingTarget, StoredReference
 from metatrawl.project.profiles import Provenance, ReadTotals
 from metatrawl.reads.flags import explain
 from metatrawl.reads.sources import AlignmentFile, AssemblyFile, ReadFiles

@@ -16,7 +16,6 @@ from metatrawl.store.store import Store
 MARGIN = 8192
 """Unknown cells at both ends of the axis, so that a kernel may look a read and a fragment beyond any scaffold."""
 
-MAX_REFERENCE_BASES = 4_000_000_000
 """The seed index keeps cells in 32 bits."""
 
 

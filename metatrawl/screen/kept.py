@@ -71,7 +71,7 @@ class KeptSketch:
         return KeptSketch(sampling, self.shift, self.gaps[:kept], self.counts[:kept])
 
     def kmers(self) -> SampleKmers:
-        return SampleKmers(self._keys << self.shift, self.counts, self.sampling, self.shift)
+        return SampleKmers(self._keys << np.uint64(self.shift), self.counts, self.sampling, self.shift)
 
     @cached_property
     def _keys(self) -> NDArray[np.uint64]:

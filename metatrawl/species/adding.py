@@ -35,6 +35,7 @@ from metatrawl.taxonomy.matching import is_summary
 from metatrawl.taxonomy.naming import forget
 
 OWN_DATABASE = "genomes.syldb"
+_MOST_PREPARED_AHEAD = 500  # samples hold few of a catalogue's species, and calling all their genes takes hours
 _GENOMES_NAMED = 10
 
 
@@ -152,7 +153,10 @@ def add_genomes(
         regrouping.promote_better({*found.stamps, *rescored})
     representatives = sorted(set(map(table.grouping().representative, found.files)) - table.grouping().mixed.keys())
     _name_unused_annotations(cache, table, {*found.stamps, *(note.genome for note in found.not_copied.values())})
-    if call_genes:
+    if call_genes and len(representatives) > _MOST_PREPARED_AHEAD:
+        reason = "of so many species, genes are called when a sample first holds the genome"
+        event(step="prodigal", status="deferred", species=len(representatives), reason=reason)
+    elif call_genes:
         # Of an untouched genome, no file is read to see whether it is ready.
         due = [g for g in representatives if g in found.stamps or not all(map(Path.exists, cache.files(g)))]
         annotate_all(cache, due := [genome for genome in due if not cache.missing([genome])], threads)

@@ -11,8 +11,8 @@ from metatrawl.errors import InputError, UnsupportedReadsError
 from metatrawl.genomes.cache import GenomeCache
 from metatrawl.genomes.parsing import read_genome, read_genomes
 from metatrawl.io import limits, tables, workbooks
+from metatrawl.io.limits import MAX_REFERENCE_BASES
 from metatrawl.profile import stages
-from metatrawl.profile.target import MAX_REFERENCE_BASES
 from metatrawl.project import register
 from metatrawl.project.catalog import Project
 from metatrawl.reads.batch import MAX_READ_LENGTH

@@ -12,6 +12,7 @@ from metatrawl.genomes.cache import GenomeCache
 from metatrawl.genomes.names import genome_name
 from metatrawl.genomes.species_table import read_species, species_file
 from metatrawl.screen.contents import sketched_genomes
+from metatrawl.species import adding
 from metatrawl.species.adding import current_database
 from metatrawl.verify.cache import check_cache
 
@@ -42,6 +43,12 @@ def mags(tmp_path):
     return tmp_path / "mags"
 
 
+def test_a_catalogues_genes_are_left_until_a_sample_holds_the_genome(cache, mags, monkeypatch):
+    monkeypatch.setattr(adding, "_MOST_PREPARED_AHEAD", 1)
+    assert adding.add_genomes(cache, adding.find_genomes(cache, [mags])).species == 2
+    assert not any(cache.genes(genome).exists() for genome in cache.genomes())
+
+
 def put(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text)
@@ -63,6 +70,7 @@ def test_the_commands_keep_one_genome_for_each_species(cache, mags, metatrawl):
     ]
     again = f"""
 import sys, pathlib
+from metatrawl.species import adding
 from metatrawl.species.adding import *
 cache = GenomeCache(pathlib.Path({str(cache.folder)!r}))
 assert add_genomes(cache, find_genomes(cache, [pathlib.Path({str(mags)!r})])) == (0, 3, 2)
