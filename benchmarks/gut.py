@@ -132,7 +132,10 @@ class Gut:
             return self.bench.upstream("sync-profile", "--db", "p.duckdb", *options, cwd=folder)
 
     def deep(self):
-        """The first sample, with each pair in so many rounds. Mere copies would be removed as duplicates."""
+        """The first sample, with each pair in so many rounds. Mere copies would be removed as duplicates.
+
+        The rounds add depth but no breadth, so the screen passes fewer of the thin genomes. The memory allowed follows.
+        """
         name, *paths = self.samples[0]
         rounds = range(self.bench.args.rounds)
 
