@@ -103,14 +103,15 @@ def same_strain_and_drift(study, rng):
         drifted = [study.genomes.mutate(codes, count, rng) for codes, count in zip(strains, planted, strict=True)]
         samples = {"first": strains, "again": strains, "drifted": drifted}
         reads = [study.sequence(f"{name}{depth}", rng, (sequences, depth)) for name, sequences in samples.items()]
-        for engine in ENGINES:
+        standard = None
+        for engine in study.bench.args.engines:
             first, again, later = (study.counts(files, engine)[0] for files in reads)
             same = compare(first, again)
             if engine == "bowtie2":
                 standard = same.positions
             recall = compare(first, later).population / sum(planted)
             rate = 1e6 * same.population / same.positions
-            shares = f"{same.positions / 1e6:.2f}", f"{same.positions / standard:.2%}"
+            shares = f"{same.positions / 1e6:.4f}", f"{same.positions / standard:.2%}" if standard else ""
             row(f"{depth}x", engine, *shares, same.population, f"{rate:.2f}", f"{recall:.2%}")
 
 
@@ -130,7 +131,7 @@ def false_differences(study, rng):
 
 def absent_relative(study, rng):
     """A relative at 90% of the reference and 30x: alone, and beside the true strain at 10x."""
-    found, bases = {engine: [] for engine in ENGINES}, 0
+    found, bases = {engine: [] for engine in study.bench.args.engines}, 0
     for draw in range(RELATIVE_DRAWS):
         strains = study.strains(rng, RELATIVE_BASES)
         relatives = [study.genomes.mutate(codes, len(codes) // 10, rng) for codes in strains]
@@ -166,7 +167,7 @@ def real_reads(study):
     disagreements = []
     for name, reference, reads in real_samples(study):
         standard = study.counts(reads, "bowtie2", reference)[0]
-        for engine in ENGINES[1:]:
+        for engine in filter(lambda engine: engine != "bowtie2", study.bench.args.engines):
             counts, cells = study.counts(reads, engine, reference)[0], []
             for found in (compare(standard, counts, 1), compare(standard, counts)):
                 agreement = f"{1 - found.consensus / found.positions:.4%}" if found.positions else ""
@@ -185,6 +186,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--parts", nargs="+", default=["strains", "wide", "relative", "real"])
+    parser.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES)
     parser.add_argument("--wide-engines", nargs="+", choices=ENGINES, default=["triage"])
     logging.disable(logging.WARNING)
     study = Study(Bench(parser))

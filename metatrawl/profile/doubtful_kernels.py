@@ -1,7 +1,6 @@
 """Settling the doubtful reads and pairs: choosing among their fits, and writing their records."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from metatrawl.kernels.jit import helper, kernel
 from metatrawl.profile.alignment_kernels import describe_read, link_mates, measure_record
@@ -21,7 +20,7 @@ from metatrawl.profile.ranking_kernels import (
     tie_break,
 )
 from metatrawl.profile.target import Axis
-from metatrawl.reads.batch import FIRST_MATE, SECOND_MATE, Reads
+from metatrawl.reads.batch import FIRST_MATE, Integers, Reads
 
 _SURE_LEAD = MISMATCH_COST * MAX_MAPQ // MAPQ_PER_EDIT
 """A rival that costs this much more no longer lowers the mapping quality."""
@@ -62,9 +61,9 @@ def _best_facing(room: Fits, name_hash: int) -> tuple[int, int, int, int]:
 
 
 @helper
-def _rescue_mates(reads: Reads, axis: Axis, found: Found, number: int, min_identity: float, room: Fits) -> None:
+def _rescue_mates(reads: Reads, axis: Axis, found: Found, first: int, min_identity: float, room: Fits) -> None:
     """Seek each mate beside the other's good fits, where it has no fit yet or its places are not all known."""
-    first, own_fits = found.reads[number], (room.counts[0], room.counts[1])
+    own_fits = room.counts[0], room.counts[1]
     for side in range(2):
         other, least_cost = 1 - side, _best_alone(room, side, 0)[1]
         allowed = allowed_edits(reads.lengths[first + other], min_identity)
@@ -72,7 +71,7 @@ def _rescue_mates(reads: Reads, axis: Axis, found: Found, number: int, min_ident
             is_faced = False
             for fit in room.fits[other, : room.counts[other]]:
                 is_faced |= _face_each_other(anchor, fit)
-            if anchor["cost"] >= least_cost + _SURE_LEAD or (is_faced and not found.repeats[number + other]):
+            if anchor["cost"] >= least_cost + _SURE_LEAD or (is_faced and not found.repeats[first + other]):
                 continue
             outer_key = anchor["last_key"] if anchor["first_key"] & 1 else anchor["first_key"]
             key, edits = search_beside(reads, axis.bases, first + other, outer_key, reads.lengths[first + side])
@@ -81,16 +80,16 @@ def _rescue_mates(reads: Reads, axis: Axis, found: Found, number: int, min_ident
 
 
 @helper
-def _is_unrivalled(found: Found, number: int, fit: np.void) -> bool:
+def _is_unrivalled(found: Found, read: int, fit: np.void) -> bool:
     """Whether the places that could be as good as a fit are known. They are not if only a repeat's seeds gave it."""
     has_votes = False
-    for place in found.places[found.bounds[number] : found.bounds[number + 1]]:
+    for place in found.places[found.bounds[read] : found.bounds[read + 1]]:
         has_votes |= place["votes"] > 0 and (place["key"] == fit["first_key"] or place["key"] == fit["last_key"])
-    return has_votes or not found.repeats[number]
+    return has_votes or not found.repeats[read]
 
 
 @helper
-def _choose(found: Found, number: int, name_hash: int, room: Fits) -> tuple[tuple[int, int], tuple[int, int], bool]:
+def _choose(found: Found, first: int, name_hash: int, room: Fits) -> tuple[tuple[int, int], tuple[int, int], bool]:
     """Each mate's fit or -1, the lead of each over its rivals, and whether they are a proper pair."""
     one, cost, lead = _best_alone(room, 0, name_hash)
     two, mate_cost, mate_lead = _best_alone(room, 1, name_hash)
@@ -98,8 +97,8 @@ def _choose(found: Found, number: int, name_hash: int, room: Fits) -> tuple[tupl
     facing = facing_one >= 0 and facing_cost < cost + mate_cost + FACING_BONUS
     if facing:
         one, two = facing_one, facing_two
-    sure = one >= 0 and _is_unrivalled(found, number, room.fits[0, one])
-    mate_sure = two >= 0 and _is_unrivalled(found, number + 1, room.fits[1, two])
+    sure = one >= 0 and _is_unrivalled(found, first, room.fits[0, one])
+    mate_sure = two >= 0 and _is_unrivalled(found, first + 1, room.fits[1, two])
     if facing:
         lead = mate_lead = facing_lead
         sure = mate_sure = sure or mate_sure
@@ -111,29 +110,27 @@ def settle_doubtful(
     reads: Reads,
     axis: Axis,
     found: Found,
-    doubtful: NDArray[np.bool_],
+    doubtful: Integers,
     min_identity: float,
     room: Fits,
     alignments: Alignments,
     count: int,
 ) -> tuple[int, int]:
-    """Align the reads of `found` that are `doubtful`, and write the mapped ones after the first `count` records.
+    """Align the singles and pairs that begin at `doubtful`, and write their records after the first `count`.
 
     Those have one CIGAR step each. Returns the new numbers of records and of steps.
     """
     records, steps = alignments.records, count
-    for number, first in enumerate(found.reads):
-        if not doubtful[number] or reads.roles[first] == SECOND_MATE:
-            continue
+    for first in doubtful:
         sides = 1 + (reads.roles[first] == FIRST_MATE)
         room.counts[1] = 0
         for side in range(sides):
             allowed = allowed_edits(reads.lengths[first + side], min_identity)
-            places = found.places[found.bounds[number + side] : found.bounds[number + side + 1]]
+            places = found.places[found.bounds[first + side] : found.bounds[first + side + 1]]
             fit_places(reads, axis, first + side, places, allowed, room, side)
         if sides == 2:
-            _rescue_mates(reads, axis, found, number, min_identity, room)
-        chosen, leads, facing = _choose(found, number, reads.name_hashes[first], room)
+            _rescue_mates(reads, axis, found, first, min_identity, room)
+        chosen, leads, facing = _choose(found, first, reads.name_hashes[first], room)
         first_record = count
         for side in range(sides):
             if chosen[side] < 0:

@@ -12,10 +12,10 @@ from metatrawl.profile.band_kernels import MISMATCH_COST, Costs, Steps, align_in
 from metatrawl.profile.place_kernels import (
     Places,
     edit_distance,
-    looks_ungapped,
     overhangs_anywhere,
     read_offset,
     scaffold_at,
+    shows_no_gap,
 )
 from metatrawl.profile.ranking_kernels import NO_PLACE, rank_of, tie_break
 from metatrawl.profile.target import Axis
@@ -85,7 +85,7 @@ def add_fit(
         return
     steps = room.steps[side, room.counts[side]]
     edits = mismatches(reads.bases, inside_at, axis.bases, start, inside)
-    if looks_ungapped(reads.bases, inside_at, axis.bases, start, inside, edits):
+    if shows_no_gap(reads.bases, inside_at, axis.bases, start, inside):
         steps[0], steps[1] = (start - cell) << 4 | SOFT_CLIP, inside << 4 | MATCH
         steps[2] = (cell + length - end) << 4 | SOFT_CLIP
         cost, count = MISMATCH_COST * edits + length - inside, 3

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from metatrawl.kernels.jit import helper, kernel, signed, trailing_zeros
-from metatrawl.kernels.simd import WIDTH, equal_to, prefetch, without_lowest_bit
+from metatrawl.kernels.jit import helper, kernel, popcount, signed, trailing_zeros
+from metatrawl.kernels.simd import WIDTH, equal_to, first_bits, prefetch, unequal, without_lowest_bit
 from metatrawl.profile.seed_kernels import SEED_LENGTH, Hashes
 from metatrawl.profile.seed_table_kernels import (
     LOOK_AHEAD,
@@ -42,16 +42,15 @@ _FEW_PLACES = 8
 _BASES_PER_EDIT = 12
 _END_LENGTH, END_EDITS = 12, 2
 """More mismatches than these, overall or at an end, suggest a gap or a clip."""
+_WINDOW, _WINDOW_EDITS = 16, 6
+"""So do more than these anywhere."""
 
 
 class Found(NamedTuple):
-    """The places of some of a batch's reads. Those of `reads[n]` are `places[bounds[n]:bounds[n + 1]]`."""
+    """The places of a batch's reads. Those of a read are `places[bounds[read]:bounds[read + 1]]`."""
 
-    reads: Integers
     places: Places
     bounds: Integers
-    seed_bounds: Integers
-    """Likewise for the seeds that were looked up."""
     repeats: NDArray[np.bool_]
     """Whether a read has more places than are listed."""
 
@@ -86,13 +85,15 @@ def _add_places(
 
 
 @kernel
-def find_places(reads: Reads, cells: Integers, hashes: Hashes, table: Table, found: Found) -> None:
+def find_places(
+    reads: Reads, cells: Integers, hashes: Hashes, seed_bounds: Integers, table: Table, found: Found
+) -> None:
     """Fill `found` with the places where the reads' seeds put them."""
     count = found.bounds[0] = 0
-    for number, read in enumerate(found.reads):
+    for read in range(len(reads.starts)):
         start, last, first, most = reads.starts[read], reads.lengths[read] - SEED_LENGTH, count, 0
         for take_common in range(2):
-            for index in range(np.uint64(found.seed_bounds[number]), np.uint64(found.seed_bounds[number + 1])):
+            for index in range(np.uint64(seed_bounds[read]), np.uint64(seed_bounds[read + 1])):
                 prefetch_line(table, hashes[np.uint64(min(signed(index) + LOOK_AHEAD, len(hashes) - 1))])
                 seed, before = hashes[index], cells[index] - start
                 hits = count_places(table, seed)
@@ -102,8 +103,8 @@ def find_places(reads: Reads, cells: Integers, hashes: Hashes, table: Table, fou
                     count = _add_places(table, seed, before, last - before, vote, found.places, first, count)
             if most <= _FEW_PLACES:
                 break
-        found.bounds[number + 1] = count
-        found.repeats[number] = most >= MAX_PLACES or count - first == MAX_PLACES_PER_READ
+        found.bounds[read + 1] = count
+        found.repeats[read] = most >= MAX_PLACES or count - first == MAX_PLACES_PER_READ
 
 
 @helper
@@ -115,8 +116,8 @@ def read_offset(reads: Reads, read: int, key: int) -> int:
 def count_edits(reads: Reads, reference: Bytes, found: Found) -> None:
     """Set each place's `edits` to the read's mismatches there, without gaps."""
     places, last = found.places, found.bounds[-1] - 1
-    for number, read in enumerate(found.reads):
-        for index in range(found.bounds[number], found.bounds[number + 1]):
+    for read in range(len(reads.starts)):
+        for index in range(found.bounds[read], found.bounds[read + 1]):
             coming = places[min(index + LOOK_AHEAD // 2, last)]["key"] >> 1
             for line in range(4):
                 prefetch(reference, coming + line * WIDTH)
@@ -150,15 +151,35 @@ def overhangs_anywhere(axis: Axis, places: Places, length: int) -> bool:
 
 
 @helper
-def looks_ungapped(bases: Bytes, at: int, reference: Bytes, cell: int, length: int, edits: int) -> bool:
-    """The quick test that most reads pass: few mismatches, and clean ends."""
-    if edits * _BASES_PER_EDIT > length or length <= _END_LENGTH:
-        return False
+def _has_clean_ends(bases: Bytes, at: int, reference: Bytes, cell: int, length: int) -> bool:
+    """Whether both ends of a read fit. After a gap, one of them would be shifted."""
     tail = length - _END_LENGTH
-    return edits <= END_EDITS or (
-        mismatches(bases, at, reference, cell, _END_LENGTH) <= END_EDITS
+    return (
+        tail > 0
+        and mismatches(bases, at, reference, cell, _END_LENGTH) <= END_EDITS
         and mismatches(bases, at + tail, reference, cell + tail, _END_LENGTH) <= END_EDITS
     )
+
+
+@helper
+def looks_ungapped(bases: Bytes, at: int, reference: Bytes, cell: int, length: int, edits: int) -> bool:
+    """The quick test that most reads pass: few mismatches, and clean ends."""
+    if edits * _BASES_PER_EDIT > length:
+        return False
+    return edits <= END_EDITS or _has_clean_ends(bases, at, reference, cell, length)
+
+
+@helper
+def shows_no_gap(bases: Bytes, at: int, reference: Bytes, cell: int, length: int) -> bool:
+    """The test for reads with many mismatches: clean ends, and no shifted stretch between two gaps that cancel."""
+    if not _has_clean_ends(bases, at, reference, cell, length):
+        return False
+    most, step = 0, _WINDOW // 2
+    for done in range(0, length, WIDTH - step):
+        different = unequal(bases, at + done, reference, cell + done) & first_bits(length - done)
+        for shift in range(0, WIDTH - step, step):
+            most = max(most, popcount(different >> np.uint64(shift) & first_bits(_WINDOW)))
+    return most <= _WINDOW_EDITS
 
 
 @helper

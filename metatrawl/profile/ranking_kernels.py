@@ -3,7 +3,7 @@
 import numpy as np
 
 from metatrawl.kernels.jit import helper, signed, trailing_zeros
-from metatrawl.kernels.simd import WIDTH, first_bits, without_lowest_bit
+from metatrawl.kernels.simd import WIDTH, first_bits, prefetch, without_lowest_bit
 from metatrawl.profile.pairing import MAX_FRAGMENT, first_facing_start, is_proper_fragment
 from metatrawl.profile.place_kernels import Places, read_offset
 from metatrawl.reads.batch import Bytes, Reads
@@ -11,7 +11,9 @@ from metatrawl.reads.batch_kernels import mismatches, occurrences
 
 MAPQ_PER_EDIT, MAX_MAPQ = 10, 60
 _ANCHOR_BASES_PER_EDIT = 8
-_PROBE = 10
+_PROBE, _PROBE_START = 10, 6
+_BASES_PER_SEED = 30
+"""A read has a seed in so many bases, so it has a mismatch in as many at a place that its seeds did not give."""
 NO_PLACE = 1 << 14
 _TIE_BITS = 24
 
@@ -37,10 +39,13 @@ def search_beside(reads: Reads, reference: Bytes, read: int, mate_key: int, mate
     at = read_offset(reads, read, reverse)
     begin = _first_facing_start(mate_key >> 1, mate_length, reverse == 0, length)
     best_key, best_edits = 0, NO_PLACE
+    for done in range(0, MAX_FRAGMENT + length, WIDTH):
+        prefetch(reference, begin + done)
     for done in range(0, MAX_FRAGMENT, WIDTH):
         found = np.uint64(0)
         for probe in range(0, length - _PROBE + 1, max(_PROBE, length // 8)):
-            found |= occurrences(reference, begin + done + probe, reads.bases, at + probe, _PROBE)
+            if occurrences(reference, begin + done + probe, reads.bases, at + probe, _PROBE_START):
+                found |= occurrences(reference, begin + done + probe, reads.bases, at + probe, _PROBE)
         found &= first_bits(MAX_FRAGMENT - done)
         while found:
             cell = begin + done + trailing_zeros(found)
@@ -84,18 +89,23 @@ def best_pair(reads: Reads, reference: Bytes, read: int, own: Places, mates: Pla
     """
     length, mate_length = reads.lengths[read], reads.lengths[read + 1]
     best, best_rank, runner_up = (0, NO_PLACE, 0, NO_PLACE), rank_of(2 * NO_PLACE, 0), 2 * NO_PLACE
-    for index in range(len(own) + len(mates)):
+    count = len(own) + len(mates)
+    # Searching is slow, so it waits until the listed pairs have shown which places could still matter.
+    for turn in range(2 * count):
+        searching, index = turn >= count, turn - count * (turn >= count)
         is_own = index < len(own)
         place = own[index] if is_own else mates[index - len(own)]
         key, edits = place["key"], signed(place["edits"])
         anchor_length, other_length = (length, mate_length) if is_own else (mate_length, length)
-        if not _can_anchor(edits, anchor_length, best[1] + best[3]):
+        if not _can_anchor(edits, anchor_length, best[1] + best[3] - searching * (other_length // _BASES_PER_SEED)):
             continue
         other_key, other_edits = 0, NO_PLACE
         for other in mates if is_own else own:
             if other["edits"] < other_edits and _face_each_other(key, anchor_length, other["key"], other_length):
                 other_key, other_edits = other["key"], signed(other["edits"])
-        if other_edits == NO_PLACE:
+        if searching != (other_edits == NO_PLACE):
+            continue
+        if searching:
             other_key, other_edits = search_beside(reads, reference, read + is_own, key, anchor_length)
         pair = (key, edits, other_key, other_edits) if is_own else (other_key, other_edits, key, edits)
         if pair[0] == best[0] and pair[2] == best[2]:

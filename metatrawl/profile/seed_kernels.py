@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from metatrawl.kernels.jit import helper, kernel, trailing_zeros
 from metatrawl.kernels.simd import WIDTH, equal_to, first_bits, reversed_bits, thirty_two_with_bit, without_lowest_bit
-from metatrawl.reads.batch import Bytes, Integers, Reads
+from metatrawl.reads.batch import FIRST_MATE, SECOND_MATE, Bytes, Integers, Reads
 
 Hashes = NDArray[np.uint64]
 Marks = NDArray[np.uint64]
@@ -18,6 +18,8 @@ Marks = NDArray[np.uint64]
 SEED_LENGTH = 19
 STRETCH = 2048
 """Cells taken at a time, so that the work arrays stay in the first cache."""
+_FEWEST_APART, _APART_PER_MISMATCH = 10, 0.75
+"""So many seeds that lie apart are enough: in all, and for each mismatch that `min_read_ani` allows."""
 
 
 @helper
@@ -105,20 +107,30 @@ def list_seeds(bases: Bytes, marks: Marks, cells: Integers, hashes: Hashes) -> i
     return _list_all(bases, marks, 0, WIDTH * (len(marks) - 1), cells, hashes, 0)
 
 
+@helper
+def _seed_range(reads: Reads, read: int) -> tuple[int, int]:
+    return reads.starts[read], reads.starts[read] + reads.lengths[read] - SEED_LENGTH + 1
+
+
 @kernel
 def list_read_seeds(
-    reads: Reads, marks: Marks, chosen: Integers, apart: bool, cells: Integers, hashes: Hashes, bounds: Integers
+    reads: Reads, marks: Marks, min_read_ani: float, cells: Integers, hashes: Hashes, bounds: Integers
 ) -> None:
-    """List the seeds of the chosen reads: all, or only some that lie `apart`, with no base in common.
+    """List the seeds to look up. Those of a read go from `bounds[read]` to `bounds[read + 1]`.
 
-    Those of `chosen[n]` go from `bounds[n]` to `bounds[n + 1]`.
+    Seeds that lie apart will do for a read or pair that has enough of them. To hide a place, there must be a mismatch
+    in every one, and with the few mismatches that a counted read may have, that hardly ever happens.
     """
-    count = bounds[0] = 0
-    for number, read in enumerate(chosen):
-        begin = reads.starts[read]
-        end = begin + reads.lengths[read] - SEED_LENGTH + 1
-        if apart:
-            count = _list_apart(reads.bases, marks, begin, end, cells, hashes, count)
-        else:
-            count = _list_all(reads.bases, marks, begin, end, cells, hashes, count)
-        bounds[number + 1] = count
+    bounds[0] = 0
+    for first in range(len(reads.starts)):
+        if reads.roles[first] == SECOND_MATE:
+            continue
+        after, bases = first + 1 + (reads.roles[first] == FIRST_MATE), 0
+        for read in range(first, after):
+            begin, end = _seed_range(reads, read)
+            bounds[read + 1] = _list_apart(reads.bases, marks, begin, end, cells, hashes, bounds[read])
+            bases += reads.lengths[read]
+        if bounds[after] - bounds[first] < max(_FEWEST_APART, _APART_PER_MISMATCH * (1 - min_read_ani) * bases):
+            for read in range(first, after):
+                begin, end = _seed_range(reads, read)
+                bounds[read + 1] = _list_all(reads.bases, marks, begin, end, cells, hashes, bounds[read])

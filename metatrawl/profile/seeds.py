@@ -41,7 +41,7 @@ def _filled_table(bases: Bytes, lines: int, threads: int) -> Table | None:
 
 def find_seeds(bases: Bytes, begin: int, end: int) -> tuple[Integers, Hashes]:
     """The cell and the hash of each seed that begins from `begin` to before `end`."""
-    marks = seed_marks(bases[begin : end + SEED_LENGTH - 1])
+    marks = _seed_marks(bases[begin : end + SEED_LENGTH - 1])
     count = int(np.bitwise_count(marks).sum())
     cells, hashes = np.empty(count, np.int64), np.empty(count, np.uint64)
     list_seeds(bases[begin:], marks, cells, hashes)
@@ -49,21 +49,21 @@ def find_seeds(bases: Bytes, begin: int, end: int) -> tuple[Integers, Hashes]:
     return cells, hashes
 
 
-def seed_marks(bases: Bytes) -> Marks:
+def _seed_marks(bases: Bytes) -> Marks:
     marks = np.zeros(len(bases) // WIDTH + 2, np.uint64)
     work = np.empty((3, STRETCH + 2 * WIDTH), np.uint8), np.empty((2, STRETCH + 2 * WIDTH), np.uint16)
     mark_seeds(bases, marks, *work)
     return marks
 
 
-def look_up(reads: Reads, marks: Marks, chosen: Integers, table: Table, reference: Bytes, apart: bool) -> Found:
-    """The places of the chosen reads, by all their seeds or only by some that lie `apart`."""
-    most = reads.size // SEED_LENGTH if apart else int(np.bitwise_count(marks).sum())
+def look_up(reads: Reads, table: Table, reference: Bytes, min_read_ani: float) -> Found:
+    """The places that the reads' seeds suggest, with their mismatches. A lower `min_read_ani` takes more seeds."""
+    marks, count = _seed_marks(reads.bases[: reads.size]), len(reads.starts)
+    most = int(np.bitwise_count(marks).sum())
     cells, hashes = np.empty(most, np.int64), np.empty(most, np.uint64)
-    bounds, seed_bounds = np.empty((2, len(chosen) + 1), np.int64)
-    list_read_seeds(reads, marks, chosen, apart, cells, hashes, seed_bounds)
-    places = np.empty(len(chosen) * MAX_PLACES_PER_READ + 1, PLACE)
-    found = Found(chosen, places, bounds, seed_bounds, np.empty(len(chosen), np.bool_))
-    find_places(reads, cells, hashes[: seed_bounds[-1]], table, found)
+    bounds, seed_bounds = np.empty((2, count + 1), np.int64)
+    list_read_seeds(reads, marks, float(min_read_ani), cells, hashes, seed_bounds)
+    found = Found(np.empty(count * MAX_PLACES_PER_READ + 1, PLACE), bounds, np.empty(count, np.bool_))
+    find_places(reads, cells, hashes[: seed_bounds[-1]], seed_bounds, table, found)
     count_edits(reads, reference, found)
     return found

@@ -10,7 +10,7 @@ from metatrawl.profile.distant_reads import mapped_identity
 from metatrawl.profile.doubtful_kernels import settle_doubtful
 from metatrawl.profile.fit_kernels import Fits, most_steps
 from metatrawl.profile.seed_table_kernels import Table
-from metatrawl.profile.seeds import build_table, look_up, seed_marks
+from metatrawl.profile.seeds import build_table, look_up
 from metatrawl.profile.target import Axis, MappingTarget
 from metatrawl.profile.triage_kernels import settle
 from metatrawl.reads.batch import Reads
@@ -18,21 +18,17 @@ from metatrawl.reads.batch import Reads
 
 def triage(reads: Reads, axis: Axis, table: Table, min_read_ani: float) -> Alignments:
     """Align a batch. Unmapped reads get no record, and mates' records follow each other."""
-    identities = float(mapped_identity(min_read_ani)), float(min_read_ani)
-    marks, left = seed_marks(reads.bases[: reads.size]), np.arange(len(reads.starts))
-    records, clear = np.empty(len(left), RECORD), 0
-    for first_look in (True, False):
-        found = look_up(reads, marks, left, table, axis.bases, apart=first_look)
-        doubtful = np.empty(len(left), np.bool_)
-        clear = settle(reads, axis, found, first_look, identities, records, clear, doubtful)
-        left = left[doubtful]
+    min_identity = float(mapped_identity(min_read_ani))
+    found = look_up(reads, table, axis.bases, min_read_ani)
+    records, doubtful = np.empty(len(reads.starts), RECORD), np.empty(len(reads.starts), np.int64)
+    clear, doubts = settle(reads, axis, found, min_identity, records, doubtful)
 
-    longest = int(reads.lengths[left].max(initial=0))
-    cigars = np.empty(clear + len(left) * most_steps(longest), np.uint32)
+    longest = int(reads.lengths.max(initial=0))
+    cigars = np.empty(clear + 2 * doubts * most_steps(longest), np.uint32)
     cigars[:clear] = records["span"][:clear] << 4 | MATCH
     alignments = Alignments(records, cigars, reads.bases, reads.qualities)
     room = Fits.for_reads(longest)
-    count, steps = settle_doubtful(reads, axis, found, doubtful, identities[0], room, alignments, clear)
+    count, steps = settle_doubtful(reads, axis, found, doubtful[:doubts], min_identity, room, alignments, clear)
     return alignments._replace(records=records[:count], cigars=cigars[:steps])
 
 

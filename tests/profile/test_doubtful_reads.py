@@ -136,8 +136,8 @@ def test_reads_of_a_repeat_with_more_copies_than_the_table_keeps_are_placed(rng,
     assert place(copies, singles=[copies["c098"][350:450]]) == [("c098", 350, "100M", 10, False)]
 
 
-def test_a_distant_pair_gets_a_second_look_if_it_could_be_counted(rng, place):
-    """At 90% identity, the few seeds of the first look often all have a mismatch."""
+def test_a_distant_pair_has_all_its_seeds_looked_up_if_it_could_be_counted(rng, place):
+    """At 90% identity, the few seeds that lie apart often all have a mismatch."""
     genome = random_dna(rng, 400)
     pairs = [mates_of(substitute(genome, rng.choice(400, 36, replace=False)), 150) for _ in range(200)]
     assert len(place({"a": genome}, pairs)) < len(place({"a": genome}, pairs, min_read_ani=0.88)) > 340

@@ -18,7 +18,7 @@ from metatrawl.profile.alignment_kernels import longest_matches, measure_identit
 from metatrawl.profile.alignments import RECORD, Alignments
 from metatrawl.profile.place_kernels import edit_distance
 from metatrawl.profile.seed_table_kernels import MAX_PLACES
-from metatrawl.profile.seeds import build_table, find_seeds, look_up, seed_marks
+from metatrawl.profile.seeds import build_table, find_seeds, look_up
 from metatrawl.profile.target import MARGIN, MappingTarget
 from metatrawl.profile.triage import triage
 from metatrawl.reads import blocks, fastq
@@ -97,24 +97,24 @@ def test_places_and_their_edits(lab, seed):
     rng, apart = np.random.default_rng(seed), seed % 2 == 1
     genome = repetitive_genome(rng)
     axis = MappingTarget.load(lab.reference(G=genome)).axis
-    reads = lab.batch(singles=[fragment[: rng.integers(10, 200)] for fragment in noisy_fragments(rng, genome, 60)])
-    chosen, marks = np.flatnonzero(rng.random(60) < 0.6), seed_marks(reads.bases[: reads.size])
-    found = look_up(reads, marks, chosen, build_table(axis.bases, threads=1 + apart), axis.bases, apart)
+    reads = lab.batch(singles=[fragment[: rng.integers(10, 400)] for fragment in noisy_fragments(rng, genome, 40)])
+    found = look_up(reads, build_table(axis.bases, threads=1 + apart), axis.bases, 0.95 if apart else 0.5)
 
     text, index = decode_bases(axis.bases).decode(), defaultdict(list)
     for at, word in naive_seeds(genome):
         index[word].append(MARGIN + at)
-    for number, read in enumerate(chosen):
+    for read in range(40):
         strands = letters(reads, read), letters(reads, read, reverse=True)
-        seeds = list(lying_apart(naive_seeds(strands[0])) if apart else naive_seeds(strands[0]))
+        seeds = list(naive_seeds(strands[0]))
+        if apart and len(few := list(lying_apart(seeds))) >= max(10, 0.75 * (1 - 0.95) * len(strands[0])):
+            seeds = few
         hits = [(at, 0, index[word]) for at, word in seeds]
         hits += [(len(strands[0]) - 19 - at, 1, index[reverse_complement(word)]) for at, word in seeds]
         votes = Tally(2 * (cell - at) + strand for at, strand, cells in hits for cell in cells)
-        assert np.diff(found.seed_bounds)[number] == len(seeds)
-        assert found.repeats[number] == any(len(cells) >= MAX_PLACES for *_, cells in hits)
-        if not found.repeats[number]:
+        assert found.repeats[read] == any(len(cells) >= MAX_PLACES for *_, cells in hits)
+        if not found.repeats[read]:
             edits = {key: distance(strands[key & 1], text[key >> 1 :][: len(strands[0])]) for key in votes}
-            listed = found.places[found.bounds[number] : found.bounds[number + 1]][["key", "votes", "edits"]].tolist()
+            listed = found.places[found.bounds[read] : found.bounds[read + 1]][["key", "votes", "edits"]].tolist()
             assert sorted(listed) == sorted((key, votes[key], edits[key]) for key in votes)
 
 
