@@ -4,6 +4,7 @@ import gzip
 import random
 import shutil
 import tarfile
+from itertools import cycle, product
 
 import pytest
 from made_searches import PROGRAMS, counts, fasta, make_database, run
@@ -20,8 +21,11 @@ def split(program, query, database, output, *options, chunk_mb=0.001, threads=2)
     return chunks["searched"]
 
 
-@pytest.mark.parametrize("outfmt", ["6", "7", "10", "6 delim=@ qseqid qlen stitle qcovs evalue btop"])
-@pytest.mark.parametrize("name", PROGRAMS)
+FORMATS = ["6", "10", "6 delim=@ qseqid qlen stitle qcovs evalue btop"]
+
+
+# Format 7 has comments that name the program, so each program writes it. The others are merged alike for all.
+@pytest.mark.parametrize(("name", "outfmt"), [*product(PROGRAMS, ["7"]), *zip(PROGRAMS, cycle(FORMATS))])
 def test_every_program_and_format(searches, output, name, outfmt):
     chunk_mb = 0.07 if name == "blastn" else 0.001
     files = searches.query(name), searches.database(name), output

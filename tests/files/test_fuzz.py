@@ -274,7 +274,8 @@ def test_ncbis_package(record, data):
         f"{folder}/GCF_1.1/GCF_1.1_a_genomic.fna": fasta,
         f"{folder}/assembly_data_report.jsonl": json.dumps(record),
     }
-    assert ncbi._checked_fasta(io.BytesIO(data.draw(damaged(zipped(parts)))), "GCF_1.1") in (fasta, None)
+    found = ncbi._checked_assembly(io.BytesIO(data.draw(damaged(zipped(parts)))), "GCF_1.1")
+    assert found is None or found.fasta == fasta
 
 
 @pytest.mark.parametrize(

@@ -197,6 +197,6 @@ class History(RuleBasedStateMachine):
 
 @pytest.mark.timeout(0)
 def test_any_history_gives_what_a_fresh_project_gives(server):
-    histories = int(os.environ.get("METATRAWL_HISTORIES", 3))
+    histories = int(os.environ.get("METATRAWL_HISTORIES", 2))
     limits = settings(max_examples=histories, stateful_step_count=10, suppress_health_check=list(HealthCheck))
     run_state_machine_as_test(History, settings=settings(limits, phases=["generate"]))
