@@ -1,6 +1,7 @@
 """What a sample is mapped to: its genomes, end to end on one axis."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -73,10 +74,15 @@ class MappingTarget:
     @classmethod
     def load(cls, reference: MappingReference, threads: int = 1) -> Self:
         store, ids = Store(reference.store), reference.sequence_ids
-        bases = np.empty(reference.length + len(ids) + 2 * MARGIN, np.uint8)
+        return cls.of(ordered_map(store.reference, ids, threads, depth=1), reference.length + len(ids))
+
+    @classmethod
+    def of(cls, genomes: Iterable[Reference], cells: int) -> Self:
+        """`cells` is the length of all their axes, with one more cell for each."""
+        bases = np.empty(cells + 2 * MARGIN, np.uint8)
         bases[:MARGIN] = UNKNOWN
         references, offsets, offset = [], [], MARGIN
-        for stored in ordered_map(store.reference, ids, threads, depth=1):
+        for stored in genomes:
             view = bases[offset : offset + len(stored.bases)]
             view[:], bases[offset + len(view)] = stored.bases, UNKNOWN
             references.append(Reference(stored.scaffolds, stored.lengths, view))

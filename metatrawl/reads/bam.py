@@ -101,12 +101,17 @@ class BamStream:
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks, self._unread = chunks, bytearray()
         self.ended = False
+        self._wanted: NDArray[np.bool_] | None = None
         if self._take(4) != b"BAM\1":
             raise BrokenAlignmentsError("it does not begin like one")
         self.circular = {name.decode(errors="replace") for name in _CIRCULAR.findall(bytes(self._take(self._number())))}
         self.contigs = [
             (self._take(self._number())[:-1].decode(errors="replace"), self._number()) for _ in range(self._number())
         ]
+
+    def keep_only(self, wanted: NDArray[np.bool_]) -> None:
+        """Leave out some of the records to come. `wanted` has a flag for each, as an earlier reading found them."""
+        self._wanted = wanted
 
     def read(self, before: bytes, size: int) -> BamRecords:
         """Read the whole records of the next `size` bytes or more. The records in `before` are put in front of them."""
@@ -117,7 +122,13 @@ class BamStream:
         self._unread = bytearray(text[end:].data)
         if self.ended and self._unread:
             raise BrokenAlignmentsError("it ends inside a record")
-        return records
+        if self._wanted is None:
+            return records
+        kept = records.starts < len(before)
+        if (new := np.count_nonzero(~kept)) > len(self._wanted):
+            raise BrokenAlignmentsError("it changed while it was read")
+        kept[len(kept) - new :], self._wanted = self._wanted[:new], self._wanted[new:]
+        return records[kept]
 
     def _fill(self, size: int) -> None:
         while len(self._unread) < size and not self.ended:

@@ -35,7 +35,7 @@ _CODES = np.array([AS_REFERENCE, *("ACGT".index(c) if c in "ACGT" else NO_CALL f
 
 
 @helper
-def _word(text: Bytes, at: int) -> int:
+def word_at(text: Bytes, at: int) -> int:
     return signed(text[at]) | signed(text[at + 1]) << 8 | signed(text[at + 2]) << 16 | signed(text[at + 3]) << 24
 
 
@@ -44,7 +44,7 @@ def find_records(text: Bytes, starts: Integers) -> tuple[int, int]:
     """Fill `starts`. Returns how many records are whole and of a possible size, and where they end."""
     count = at = 0
     while at + HEAD_BYTES <= len(text):
-        size = 4 + _word(text, at)
+        size = 4 + word_at(text, at)
         if not HEAD_BYTES <= size <= len(text) - at:
             break
         starts[count] = at
@@ -112,7 +112,7 @@ def unpack(
         at, length = name + signed(head["name_length"]), signed(head["length"])
         name_hashes[index] = hash_name(text, name, name + name_lengths[index])
         for _ in range(head["steps"]):
-            cigars[step] = _word(text, at)
+            cigars[step] = word_at(text, at)
             step, at = step + 1, at + 4
         for done in range((length + 1) >> 1):
             both = text[np.uint64(at + done)]
