@@ -30,6 +30,7 @@ MODULES = {
     "strains": "strains",
     "sync-genome-views": "report",
     "sync-profile": "sync",
+    "tables": "tables",
     "test": "status",
     "verify": "verify",
     "view": "report",

@@ -49,6 +49,12 @@ class Query:
         schema = self._schema()
         return pl.concat([pl.DataFrame(schema=schema), *self._batches(schema)], rechunk=False)
 
+    def batches(self, where: pl.Expr | None = None) -> Iterator[pl.DataFrame]:
+        """Yield the rows that pass a filter, in frames of bounded size. The first is empty, and shows the columns."""
+        schema = self._schema()
+        yield pl.DataFrame(schema=schema)
+        yield from self._batches(schema, predicate=where)
+
     def lazy(self) -> pl.LazyFrame:
         """Return a lazy frame, whose filters, column choices and `head` decide what is read."""
         schema = cache(self._schema)

@@ -63,6 +63,10 @@ def _paged(scope: Scope, scan: Scan, parts: pl.DataFrame) -> Iterator[tuple[list
     """Yield the samples and genomes of about PAGE_ROWS rows at a time. A sample's rows on a genome stay together."""
     if parts.is_empty():
         scope.warn_of_unknown_names()
-    for _, page in scan.prune(parts).group_by(pl.col("_rows").cum_sum() // PAGE_ROWS, maintain_order=True):
-        # A scope fixes the sample or the genome, so the two lists name just the page's parts.
+    number = pl.col("_rows").cum_sum() // PAGE_ROWS
+    parts = scan.prune(parts).with_columns(_page=number)
+    if scope.sample_id is None:
+        parts = parts.with_columns(pl.col("_page").first().over("sample_id"))
+    for _, page in parts.group_by("_page", maintain_order=True):
+        # A page has one sample, or whole samples, so the two lists name no part of another page.
         yield page["sample_id"].unique().to_list(), page["genome"].unique().to_list()

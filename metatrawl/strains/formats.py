@@ -4,19 +4,17 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO, Literal
 from xml.sax.saxutils import escape
 
 import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
-from metatrawl.io.tables import as_text
+from metatrawl.io.frames import write_rows
 from metatrawl.strains.genome import PAIRS, GenomeStrains
 from metatrawl.strains.settings import TableFormat
 from metatrawl.strains.verdicts import PROBABLE, SAME
 
-_NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?", re.IGNORECASE)
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _GRAPHML_TYPES = {pl.String: "string", pl.Boolean: "boolean", pl.Float64: "double", pl.Int32: "int", pl.Int64: "int"}
 _EDGE_COLUMNS = ("verdict", "popani", "differences", "positions", "fraction_compared")
@@ -43,19 +41,7 @@ def write_table(path: Path, kind: TableFormat, frames: Iterable[pl.DataFrame], t
     else:
         with path.open("wb") as file:
             file.write(",".join(first.columns).encode() + b"\n")
-            _write_rows(file, (f.with_columns(pl.col(pl.Float64).round(_DECIMALS)) for f in frames), list(texts))
-
-
-def _write_rows(file: BinaryIO, frames: Iterable[pl.DataFrame], texts: list[str]) -> None:
-    """Write CSV rows in which no name runs as a formula, and quotes mark a name like 007 as text.
-
-    Removing one leading apostrophe gives any name back.
-    """
-    guarded = {text: f"'{text}" for text in texts if as_text(text) != text or text.startswith("'")}
-    quoting: Literal["non_numeric", "necessary"] = "non_numeric" if any(map(_NUMBER.fullmatch, texts)) else "necessary"
-    for frame in frames:
-        shown = frame.with_columns(pl.col(pl.String).replace(guarded)) if guarded else frame
-        shown.write_csv(file, include_header=False, quote_style=quoting)
+            write_rows(file, (f.with_columns(pl.col(pl.Float64).round(_DECIMALS)) for f in frames), list(texts))
 
 
 def write_distances(path: Path, strains: GenomeStrains) -> None:
@@ -71,8 +57,8 @@ def write_distances(path: Path, strains: GenomeStrains) -> None:
             yield cells.insert_column(0, pl.Series("sample_id", names[start : start + step]))
 
     with path.open("wb") as file:
-        _write_rows(file, [pl.DataFrame([["sample_id", *names]], orient="row")], names)
-        _write_rows(file, frames(), names)
+        write_rows(file, [pl.DataFrame([["sample_id", *names]], orient="row")], names)
+        write_rows(file, frames(), names)
 
 
 def newick(strains: GenomeStrains) -> str:

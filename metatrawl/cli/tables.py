@@ -1,0 +1,56 @@
+"""The command that lists a project's tables, and writes any of them."""
+
+from pathlib import Path
+
+import click
+
+from metatrawl.cli import options
+from metatrawl.cli.output import print_table
+
+TABLES = {
+    "runs": "Every run or sample that is not deleted, with its state",
+    "samples": "The complete samples, with their numbers of reads",
+    "sample_metadata": "What you and the archives said of each sample",
+    "genomes": "Each genome, with its species' name",
+    "genes": "Each gene's place, strand and product",
+    "gene_functions": "Each gene's best BLAST hit",
+    "genome_stats": "Coverage, breadth and presence of each genome in each sample",
+    "gene_stats": "Coverage and breadth of each gene in each sample",
+    "abundance": "Each genome's abundance in each sample, in percent",
+    "positions": "Counts of A, C, G and T at each covered position, without errors",
+    "raw_positions": "Those counts before the error model",
+    "comparisons": "Each genome's comparison, with its settings and progress",
+    "pairs": "The ANI of each pair of samples on each genome",
+    "gene_pairs": "The ANI of each pair of samples on each gene",
+    "strain_pairs": "Whether each pair of samples shares a strain of each genome",
+    "clusters": "Each sample's strain and wider clusters",
+    "sample_strains": "Each sample's strains, with their shares",
+    "sharing": "How many strains each pair of samples shares",
+    "checks": "Probable duplicates, swaps and contamination",
+}
+
+
+@click.command()
+@click.argument("table", type=click.Choice(list(TABLES)), required=False, metavar="[TABLE]")
+@click.option("--db", type=options.ANY_FILE, envvar="METATRAWL_DB", help="The project database.")
+@click.option("-o", "--output-file", type=options.ANY_FILE, help="A .csv or .parquet file. [default: TABLE.csv]")
+@click.option("--sample", "samples", multiple=True, help="Only this sample. Can be repeated.")
+@click.option("--genome", "genomes", multiple=True, help="Only this genome. Can be repeated.")
+def tables(
+    table: str | None, db: Path | None, output_file: Path | None, samples: tuple[str, ...], genomes: tuple[str, ...]
+) -> None:
+    """Write one of the project's tables as CSV or Parquet. Without TABLE, list them."""
+    if table is None:
+        if output_file or samples or genomes:
+            raise click.UsageError(f"Name the table to write: {', '.join(TABLES)}")
+        print_table(("table", "rows"), TABLES.items())
+        return
+    if db is None:
+        raise click.UsageError("Missing option '--db'.")
+    from metatrawl.interchange.tables import TableChoice, table_frames
+    from metatrawl.io.frames import write_frames
+    from metatrawl.project.catalog import Project
+
+    choice = TableChoice(Project.open(db), tuple(dict.fromkeys(samples)), tuple(dict.fromkeys(genomes)))
+    path = output_file or Path(f"{table}.csv")
+    click.echo(f"wrote={path} rows={write_frames(table_frames(table, choice), path)}")
