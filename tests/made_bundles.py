@@ -1,7 +1,7 @@
 """Small ZipStrain bundles and raw samples, with the rows that a query must give back."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import polars as pl
@@ -54,7 +54,7 @@ def make_bundle(folder, run_id, rows, filters=None, row_group_size=97):
     genes.write_parquet(bundle.gene_stats_file)
     genomes.select("genome", abundance="coverage").write_csv(bundle.sylph_abundance_file, separator="\t")
     if filters is None:
-        return Bundle(*list(vars(bundle).values())[:-1])
+        return replace(bundle, provenance_file=None)
     contract = {"alignment": {"aligner": "bowtie2"}, "profile": filters}
     bundle.provenance_file.write_text(json.dumps({"manifest_version": 1, "contract": contract}))
     return bundle

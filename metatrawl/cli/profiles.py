@@ -59,6 +59,9 @@ def remaining(db: Path, output_file: Path | None) -> None:
 @click.option("--profile-file", type=options.EXISTING_FILE, required=True, help="ZipStrain's profile, in Parquet.")
 @click.option("--genome-stats-file", type=options.EXISTING_FILE, required=True, help="ZipStrain's genome statistics.")
 @click.option("--gene-stats-file", type=options.EXISTING_FILE, help="ZipStrain's gene statistics.")
+@click.option("--gene-info-file", type=options.EXISTING_FILE, help="ZipStrain 2's gene_info.parquet, for the names.")
+@click.option("--reference-codons-file", expose_value=False, help="Accepted for upstream's sake; codons are not kept.")
+@click.option("--codon-counts-file", expose_value=False, help="Accepted for upstream's sake; codons are not kept.")
 @click.option("--sylph-abundance-file", type=options.EXISTING_FILE, help="Sylph's abundances.")
 @click.option("--provenance-file", type=options.EXISTING_FILE, help="[default: PROFILE.provenance.json, if it exists]")
 @_cache_dir

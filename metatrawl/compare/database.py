@@ -104,7 +104,10 @@ class State:
         try:
             (row,) = connection.execute("SELECT * FROM comparison").fetchall()
         except duckdb.CatalogException:
-            raise InputError(f"{path} is not a comparison that this release of MetaTrawl wrote") from None
+            raise InputError(
+                f"{path} is not a comparison that this release of MetaTrawl wrote. Those of upstream MetaTrawl and "
+                "ZipStrain, 1 or 2, are not read"
+            ) from None
         require_version(path, row[0], FORMAT_VERSION)
         members = connection.execute("SELECT * FROM samples ORDER BY slot").fetchall()
         return cls(Description(*row), [Member(*member) for member in members])

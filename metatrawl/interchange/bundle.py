@@ -11,6 +11,7 @@ from metatrawl.io.tables import Row, read_table
 from metatrawl.sheets.unused_columns import name_columns, unused_files
 
 MANIFEST_COLUMNS = ("run_id", "profile_file", "genome_stats_file", "gene_stats_file", "sylph_abundance_file")
+_OPTIONAL = (*MANIFEST_COLUMNS[3:], "provenance_file", "gene_info_file")
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Bundle:
     gene_stats_file: Path | None = None
     sylph_abundance_file: Path | None = None
     provenance_file: Path | None = None
+    gene_info_file: Path | None = None
+    """ZipStrain 2's catalog of genes, which has the names that its gene statistics lack."""
 
     @classmethod
     def in_folder(cls, folder: Path, run_id: str) -> Self:
@@ -41,7 +44,7 @@ def provenance_beside(profile_file: Path) -> Path:
 def read_manifest(path: Path) -> tuple[list[Bundle], dict[str, InputError]]:
     """Return the manifest's bundles, and the cause for each run whose row is unusable."""
     aliases = {"run_id": ["sample_id", "run", "sample"]}
-    columns = (*MANIFEST_COLUMNS, "provenance_file")
+    columns = (*MANIFEST_COLUMNS[:3], *_OPTIONAL)
     rows = read_table(path, columns[:1], columns[1:], aliases)
     name_columns(list(unused_files(rows, columns)), f"a manifest's columns are {', '.join(columns)}")
     for column in ("profile_file", "genome_stats_file"):
@@ -64,5 +67,4 @@ def _bundle(row: Row) -> Bundle:
     profile, genome_stats = row.file("profile_file"), row.file("genome_stats_file")
     if profile is None or genome_stats is None:
         raise row.error(f"{'genome_stats_file' if profile else 'profile_file'} is empty")
-    optional = (row.file(column) for column in ("gene_stats_file", "sylph_abundance_file", "provenance_file"))
-    return Bundle(row["run_id"], profile, genome_stats, *optional)
+    return Bundle(row["run_id"], profile, genome_stats, *map(row.file, _OPTIONAL))

@@ -1,6 +1,7 @@
 """Importing ZipStrain bundles into a project."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -122,7 +123,7 @@ class _BundleReader:
         gene_stats = abundance = None
         described = set(genome_stats["genome"].to_pylist())
         if bundle.gene_stats_file:
-            gene_stats = read_statistics(bundle.gene_stats_file, GENE_STATS, "gene")
+            gene_stats = read_statistics(bundle.gene_stats_file, GENE_STATS, "gene", bundle.gene_info_file)
         if bundle.sylph_abundance_file:
             abundance = read_abundances(bundle.sylph_abundance_file, schemas["sylph_abundance"], described)
         encoded = [self._references.encode(run_id, *genome) for genome in _read_profile(bundle, described)]
@@ -133,6 +134,7 @@ class _BundleReader:
 def _read_profile(bundle: Bundle, described: set[str]) -> Iterator[tuple[str, Observed]]:
     path = bundle.profile_file
     try:
+        _require_known_schema(pq.read_metadata(path).metadata or {})
         names = pq.read_schema(path).names
         if missing := [name for name in _COLUMNS if name not in names]:
             raise InputError(f"it has no {missing[0]} column")
@@ -145,6 +147,13 @@ def _read_profile(bundle: Bundle, described: set[str]) -> Iterator[tuple[str, Ob
             yield from observe_genomes(_batches(file, columns), rows)
     except (InputError, pa.ArrowException, OSError) as error:
         raise InputError(f"{path} cannot be read as a ZipStrain profile: {error}") from error
+
+
+def _require_known_schema(footer: dict[bytes, bytes]) -> None:
+    """ZipStrain numbers its format since version 2, and gives it a new number when a column changes."""
+    schema = footer.get(b"zipstrain_profile_schema", b"1").decode(errors="replace")
+    if re.sub(r"\D", "", schema) not in ("1", "2"):
+        raise InputError(f"its zipstrain_profile_schema is {schema!r}, and this release reads ZipStrain 1 and 2")
 
 
 def _batches(file: pq.ParquetFile, columns: list[str]) -> Iterator[pa.RecordBatch]:

@@ -43,7 +43,10 @@ def read_provenance(path: Path) -> tuple[Provenance, ReadTotals]:
     try:
         manifest = json.loads(text)
         if (version := manifest["manifest_version"]) != MANIFEST_VERSION:
-            raise InputError(f"its version is {version}, and this release reads version {MANIFEST_VERSION}")
+            raise InputError(
+                f"its version is {version}, and this release reads version {MANIFEST_VERSION}. If upstream MetaTrawl 2 "
+                "wrote it, import the bundle without it"
+            )
         totals = (manifest.get("details") or {}).get("read_totals", {})
         reads = {name: int(count) for name, count in totals.items() if name != "flags" and count is not None}
         flags = tuple(map(str, totals.get("flags", ())))

@@ -30,9 +30,13 @@ _SYLPH_ALIASES = {
 }
 
 
-def read_statistics(path: Path, schema: pa.Schema, key: str) -> pa.Table:
+def read_statistics(path: Path, schema: pa.Schema, key: str, gene_info: Path | None = None) -> pa.Table:
     """Read genome statistics (key `genome`) or gene statistics (key `gene`), from Parquet or text."""
-    columns = _read_columns(path, [key], [name for name in schema.names if name != key])
+    others = [name for name in schema.names if name != key]
+    if key == "gene":
+        columns = _read_named_genes(path, others, gene_info)
+    elif any(_cells((columns := _read_columns(path, [key], [*others, "gene_id"])).get("gene_id", []))):
+        raise InputError(f"{path} holds ZipStrain 2's statistics of genes, not of genomes")
     try:
         table = typed_statistics(columns, schema)
     except InputError as error:
@@ -43,6 +47,40 @@ def read_statistics(path: Path, schema: pa.Schema, key: str) -> pa.Table:
     if len(keys) < len(table):
         raise InputError(f"{path} has more than one row for {keys.most_common(1)[0][0][1]}; give one sample's table")
     return table
+
+
+def _read_named_genes(path: Path, others: Sequence[str], gene_info: Path | None) -> ValuesByColumn:
+    """ZipStrain 1 names each gene in its statistics. ZipStrain 2 has a `gene_id` there, and the names apart."""
+    try:
+        return _read_columns(path, ["gene"], others)
+    except InputError as without_names:
+        try:
+            columns = _read_columns(path, ["gene_id"], others)
+        except InputError:
+            raise without_names from None
+    return {**columns, "gene": _gene_names(path, columns["gene_id"], gene_info)}
+
+
+def _gene_names(path: Path, ids: Any, gene_info: Path | None) -> "list[str] | pa.ChunkedArray":
+    if not len(ids):
+        return []
+    if gene_info is None:
+        raise InputError(
+            f"{path} holds ZipStrain 2's gene statistics, which number genes but do not name them. Give its "
+            "gene_info.parquet as --gene-info-file or in the manifest's column gene_info_file, or leave the table out."
+        )
+    catalog = _read_columns(gene_info, ["gene_id", "gene"], [])
+    # Compared as text: the numbers have 64 bits, and would not survive as floats.
+    wanted, known, names = (_as_text(values) for values in (ids, catalog["gene_id"], catalog["gene"]))
+    rows = pc.index_in(wanted, value_set=known)
+    if rows.null_count:
+        missing = wanted.filter(rows.is_null())[0]
+        raise InputError(f"{gene_info} lacks the gene_id {missing} of {path}; give the one that was made with it")
+    return names.take(rows)
+
+
+def _as_text(values: Any) -> pa.ChunkedArray:
+    return (pa.chunked_array([values], pa.string()) if isinstance(values, list) else values).cast(pa.string())
 
 
 def typed_statistics(columns: ValuesByColumn, schema: pa.Schema) -> pa.Table:

@@ -15,7 +15,7 @@ from metatrawl.genomes.reference import BASES
 from metatrawl.interchange.provenance import parse_contract
 from metatrawl.interchange.rows import BITMASK, Observed, join_pieces, read_piece
 from metatrawl.interchange.statistics import ValuesByColumn
-from metatrawl.project.catalog import Connection, open_duckdb
+from metatrawl.project.catalog import Connection, open_duckdb, refuse_upstream_2
 from metatrawl.project.profiles import Provenance
 
 _BATCH_ROWS = 1 << 17
@@ -47,8 +47,9 @@ class UpstreamProject:
             raise InputError(f"{path} is already a project of this MetaTrawl, and needs no migration")
         if "sra_runs" not in self._columns:
             raise InputError(f"{path} is not an upstream MetaTrawl project")
-        metadata, storage = (next(iter(self.rows(table)), {}) for table in ("database_metadata", "profile_storage"))
-        require_version(path, metadata.get("schema_version", 1), 1)
+        refuse_upstream_2(path, connection)
+        storage = next(iter(self.rows("profile_storage")), {})
+        metadata = next(iter(self.rows("database_metadata")), {})
         require_version(path, storage.get("format_version", 1), 1)
         self.identity: str = metadata.get("database_uuid") or str(path.resolve())
         self.mask_min_cov: int | None = storage["min_cov"] if storage.get("mode") == "allele-mask" else None

@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from metatrawl.errors import InputError, require_version
+from metatrawl.errors import FormatVersionError, InputError
 from metatrawl.genomes.reference import UNKNOWN, Genes, Genome, Reference
 from metatrawl.matrix.base import HEADER, Header, Matrix, reading
 from metatrawl.matrix.output import writing
@@ -51,7 +51,7 @@ class ZipStrainMatrix(Matrix):
 
     def __init__(self, path: Path, file: h5py.File, genome: str | None) -> None:
         super().__init__(path, file)
-        require_version(path, file.attrs["zipstrain_hdf5_version"], FORMAT_VERSION)
+        _require_known_layout(path, file)
         metadata = file["metadata"].attrs
         self.layout = metadata["layout"]
         mode, self._sparse = {name: kind for kind, name in _LAYOUTS.items()}[self.layout]
@@ -134,6 +134,23 @@ class ZipStrainMatrix(Matrix):
     def _of_genome(self, table: str, *columns: str) -> list[tuple[Any, ...]]:
         rows = zip(*(self._column(f"{table}/{column}") for column in ("genome_idx", *columns)), strict=True)
         return [row[1:] for row in rows if row[0] == self.header.genome_idx]
+
+
+def _require_known_layout(path: Path, file: h5py.File) -> None:
+    """ZipStrain 2 calls its matrices internal, and describes no format for them."""
+    version = file.attrs["zipstrain_hdf5_version"]
+    if str(version) != str(FORMAT_VERSION):
+        found = f"format version {version}"
+    elif file["metadata"].attrs["layout"] not in _LAYOUTS.values():
+        found = f"the layout {file['metadata'].attrs['layout']}"
+    elif "genes/gene_id" in file:
+        found = "numbered genes"
+    else:
+        return
+    raise FormatVersionError(
+        f"{path} has {found}, so is a matrix of ZipStrain 2 or later. This release reads those of ZipStrain 1. "
+        "Import the samples' bundles, and build it again with: matrix sync-build"
+    )
 
 
 def _masks_of_counts(counts: NDArray[np.integer]) -> NDArray[np.uint8]:

@@ -239,6 +239,7 @@ class Project:
         try:
             version = remembered(connection).get("format_version")
         except duckdb.CatalogException:
+            refuse_upstream_2(self.path, connection)
             if ("sra_runs",) in connection.execute("SHOW TABLES").fetchall():
                 raise InputError(
                     f"{self.path} was written by upstream MetaTrawl. Copy it into a new project with: "
@@ -252,6 +253,18 @@ class Project:
 
 
 _SMALL_BLOCKS = {"default_block_size": 16384}
+
+
+def refuse_upstream_2(path: Path, connection: Connection) -> None:
+    """Upstream's documents name the tables of its second schema, but not their columns."""
+    tables = {name for (name,) in connection.execute("SHOW TABLES").fetchall()}
+    rows = connection.sql("FROM database_metadata").to_arrow_table() if "database_metadata" in tables else None
+    versions = [str(row.get("schema_version", 1)) for row in ([] if rows is None else rows.to_pylist())]
+    if "sra_runs" in tables and ("gene_catalog" in tables or set(versions) - {"1"}):
+        raise InputError(
+            f"{path} is a project of upstream MetaTrawl 2 or later, which cannot be read or migrated. Write its "
+            "samples' profiles and genome statistics with its Python API, and import them with: metatrawl profiles add"
+        )
 
 
 def remembered(connection: Connection) -> dict[str, Any]:
