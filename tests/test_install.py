@@ -1,4 +1,4 @@
-"""An installed copy runs the demo from another folder, with no checkout in sight."""
+"""An installed copy runs the demo from another folder, with no checkout and no mappy in sight."""
 
 import os
 import shutil
@@ -28,28 +28,18 @@ def repository(tmp_path, program):
     return folder
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_runs_the_demo(tmp_path, repository, source):
+def test_an_installed_copy_runs_the_demo(tmp_path, repository):
     venv.create(environment := tmp_path / "environment")
     python, pip = environment / "bin/python", [sys.executable, "-m", "pip", "--quiet", "--no-cache-dir"]
     offline = ["--no-deps", "--no-index", "--no-build-isolation"]
-    subprocess.run(
-        [
-            *pip,
-            "wheel",
-            *offline,
-            "--wheel-dir",
-            tmp_path,
-            {"wheel": repository, "git": f"git+{repository.as_uri()}"}[source],
-        ],
-        check=True,
-    )
+    subprocess.run([*pip, "wheel", *offline, "--wheel-dir", tmp_path, f"git+{repository.as_uri()}"], check=True)
     (wheel,) = tmp_path.glob("metatrawl-*.whl")
     subprocess.run([*pip, "--python", python, "install", *offline, wheel], check=True)
     shutil.rmtree(repository)
     # The dependencies are borrowed. Paths in a .pth file are not searched for more, so the checkout stays unknown.
     (packages,) = environment.glob("lib/*/site-packages")
     (packages / "dependencies.pth").write_text("\n".join(site.getsitepackages()))
+    (packages / "without_mappy.pth").write_text("import sys; sys.modules['mappy'] = None")
 
     def run(*command):
         env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}

@@ -32,10 +32,10 @@ def dependencies() -> list[Dependency]:
 
 
 def require_minimap2() -> None:
-    if not (mappy := _mappy()).works:
+    if not (mappy := _package("mappy")).works:
         raise InputError(
-            f"mappy cannot be imported ({mappy.detail}). Install MetaTrawl with its extra `minimap2`, or run "
-            "`pip install mappy` in its environment; both need a C compiler. The default engine, triage, needs neither."
+            f"mappy cannot be imported ({mappy.detail}), and the minimap2 engine needs it. Install MetaTrawl with its "
+            "extra `minimap2`, which needs a C compiler, or use the default engine, triage."
         )
 
 

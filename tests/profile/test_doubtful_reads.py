@@ -1,6 +1,7 @@
 """The gapped aligner beside its slow twin, and what the triage makes of gaps, contig ends, odd mates and repeats."""
 
 import sys
+from types import SimpleNamespace
 
 import numba
 import numpy as np
@@ -14,6 +15,7 @@ from metatrawl.profile.band_kernels import align_in_band
 from metatrawl.profile.seeds import build_table
 from metatrawl.profile.target import MappingTarget
 from metatrawl.profile.triage import triage
+from metatrawl.sync.plan import Setup
 
 compiled_align = numba.njit(lambda *arguments: align_in_band(*arguments))
 
@@ -150,3 +152,5 @@ def test_without_mappy_only_its_engine_is_refused(lab, rng, monkeypatch):
     assert lab.profile(reference, reads).depth().sum() == 148
     with pytest.raises(InputError, match=r"mappy cannot be imported .* extra `minimap2`"):
         lab.profile(reference, reads, "minimap2")
+    with pytest.raises(InputError, match="mappy cannot be imported"):  # the check that commands make before any work
+        Setup.require_programs(SimpleNamespace(method=SimpleNamespace(engine="minimap2")))
