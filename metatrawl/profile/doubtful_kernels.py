@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from metatrawl.kernels.jit import helper, kernel
+from metatrawl.kernels.jit import helper, kernel, signed
 from metatrawl.profile.alignment_kernels import describe_read, link_mates, measure_record
 from metatrawl.profile.alignments import Alignments
 from metatrawl.profile.band_kernels import MISMATCH_COST
@@ -76,7 +76,7 @@ def _rescue_mates(reads: Reads, axis: Axis, found: Found, first: int, min_identi
             outer_key = anchor["last_key"] if anchor["first_key"] & 1 else anchor["first_key"]
             key, edits = search_beside(reads, axis.bases, first + other, outer_key, reads.lengths[first + side])
             if edits < NO_PLACE:
-                add_fit(reads, axis, first + other, key, anchor["scaffold"], np.int64(0), allowed, room, other)
+                add_fit(reads, axis, first + other, key, anchor["scaffold"], signed(0), allowed, room, other)
 
 
 @helper
