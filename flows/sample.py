@@ -25,7 +25,8 @@ def profile_sample(sample_id: str, sample: SampleWork) -> MetaTrawlError | State
             hits = steps.screen(sample, reads)
             genomes = steps.genomes(sample, hits)
             filters = sample.setup.method.filters
-            count = CountSpec(sample_id, reads, genomes, filters, sample.work_folder, sample.reads_copy)
+            linkage = sample.setup.method.collect_linkage and sample.commits  # a bundle has no place for it
+            count = CountSpec(sample_id, reads, genomes, filters, sample.work_folder, sample.reads_copy, linkage)
             with sample.room_to_map(count) as memory:
                 steps.index(sample, count)
                 counted = steps.align(sample, count, memory)

@@ -21,7 +21,8 @@ from metatrawl.profile.alignments import (
 from metatrawl.profile.duplicate_kernels import counted_fragments, fragment_keys
 from metatrawl.profile.duplicates import Copies, find_copies
 from metatrawl.profile.fragments import FragmentList
-from metatrawl.profile.spill import GroupingSpill
+from metatrawl.profile.linking import TraceList
+from metatrawl.profile.spill import GroupingSpill, by_part
 from metatrawl.profile.target import MappingTarget
 from metatrawl.profile.totals import GenomeTotals
 from metatrawl.reads.batch import Integers
@@ -56,13 +57,16 @@ class Counter:
     if it then finds copies there, the engine gives it those reads again to `take_back`.
     """
 
-    def __init__(self, target: MappingTarget, filters: ReadFilters, scratch: Path) -> None:
+    def __init__(
+        self, target: MappingTarget, filters: ReadFilters, scratch: Path, collect_linkage: bool = False
+    ) -> None:
         self.target, self.filters = target, filters
         self.reads_mapped = self.reads_filtered = self.reads_duplicate = 0
         self._fragments = FragmentList(scratch) if filters.remove_duplicates else None
         self._steps = np.zeros(len(target.axis.bases), np.int8)
         parts = (len(self._steps) >> _PART_BITS) + 1
-        self._events = GroupingSpill(scratch, parts, np.uint32, lambda events: events >> _PART_SHIFT)
+        self._events = GroupingSpill(scratch, parts, np.uint32, by_part(lambda events: events >> _PART_SHIFT))
+        self.traces = TraceList(scratch, target) if collect_linkage else None
         self._lock = threading.Lock()
 
     def add(self, alignments: Alignments) -> None:
@@ -93,12 +97,13 @@ class Counter:
             self.reads_filtered += reads
 
     def _count(self, alignments: Alignments, kept: NDArray[np.bool_], subtract: bool) -> None:
-        records = alignments.records
         kernels.merge_overlaps(alignments, kept)
-        events = np.empty(2 * int(records["span"].sum()) + len(alignments.cigars) + len(records), np.int64)
+        notes = kernels.Notes.room_for(alignments)
         bases, min_baseq = self.target.axis.bases, self.filters.min_baseq
-        count = kernels.count_reads(alignments, kept, bases, min_baseq, int(subtract), self._steps, events)
-        self._events.add(events[:count].copy())
+        count, traced = kernels.count_reads(alignments, kept, bases, min_baseq, int(subtract), self._steps, notes)
+        self._events.add(notes.events[:count].copy())
+        if self.traces:
+            self.traces.add(notes.traces[:traced].copy())
 
     def totals(self, index: int) -> GenomeTotals:
         """All that was counted on the target's genome at `index`. Threads may ask at once, when the adding is over."""

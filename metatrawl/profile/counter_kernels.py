@@ -3,7 +3,11 @@
 Each cell of the axis has one signed byte: its step in depth from the cell before. All else is rare, and is listed as
 events: a base that differs from the reference, the start of a read, and the carry of a byte that wrapped around, so
 that depth has no limit. An event is its cell times 16, plus twice its kind, plus one if it subtracts.
+
+The same pass leaves a trace of each fragment, for linkage. `trace_kernels` says what that is.
 """
+
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +17,7 @@ from metatrawl.kernels.jit import helper, kernel, signed, trailing_zeros
 from metatrawl.kernels.simd import WIDTH, at_least, first_bits, prefetch, unequal, without_lowest_bit
 from metatrawl.profile.alignment_kernels import bases_used, cells_spanned, is_aligned
 from metatrawl.profile.alignments import ADDS_NO_BASES, DELETION, REVERSE, SECOND, Alignments
+from metatrawl.profile.trace_kernels import EDGE, HEAD_WORDS, MARK_BITS, Traces, close_trace
 from metatrawl.reads.batch import NO_CALL, Bytes, Integers
 
 EVENT_BITS = 4
@@ -20,6 +25,19 @@ READ_START, CARRY = 4, 5
 """The kinds of event after 0 to 3, which are the bases."""
 
 _RECORDS_AHEAD = 6
+
+
+class Notes(NamedTuple):
+    """What counting a batch leaves besides the steps."""
+
+    events: Integers
+    traces: Traces
+
+    @classmethod
+    def room_for(cls, alignments: Alignments) -> Self:
+        records = alignments.records
+        most = 2 * int(records["span"].sum()) + len(alignments.cigars) + len(records)
+        return cls(np.empty(most, np.int64), np.empty(most + HEAD_WORDS * len(records), np.uint16))
 
 
 @helper
@@ -94,6 +112,53 @@ def _fetch(at: int, one: NDArray, other: NDArray) -> None:
         prefetch(other, at + line * WIDTH)
 
 
+@helper
+def _count_read(
+    alignments: Alignments,
+    record: np.void,
+    reference: Bytes,
+    min_baseq: int,
+    subtract: int,
+    steps: NDArray[np.int8],
+    notes: Notes,
+    count: int,
+    traced: int,
+    origin: int,
+) -> tuple[int, int, int]:
+    """Count one read, after `count` events and `traced` words. Returns both numbers anew, and the read's end."""
+    _, cigars, bases, qualities = alignments
+    events, traces = notes
+    cell, at = record["start"], record["offset"]
+    for index in range(record["cigar_begin"], record["cigar_end"]):
+        step = signed(cigars[index])
+        length, previous = step >> 4, np.uint64(0)
+        # One past the end, where the depth steps down.
+        for done in range(0, length + 1 if is_aligned(step & 15) else 0, WIDTH):
+            counted = at_least(qualities, at + done, min_baseq) & ~at_least(bases, at + done, 4)
+            counted &= first_bits(length - done)
+            edges = counted ^ ((counted << np.uint64(1)) | previous)
+            previous = counted >> np.uint64(63)
+            while edges:
+                bit = trailing_zeros(edges)
+                down = signed(counted >> np.uint64(bit) & np.uint64(1)) ^ 1 ^ subtract
+                if add_atomically(steps, cell + done + bit, 1 - 2 * down) == 127 - 255 * down:
+                    events[count] = _event(cell + done + bit, CARRY, down)
+                    count += 1
+                traces[traced] = (cell + done + bit - origin) << MARK_BITS | EDGE
+                traced += 1
+                edges = without_lowest_bit(edges)
+            different = counted & unequal(bases, at + done, reference, cell + done)
+            while different:
+                bit = done + trailing_zeros(different)
+                events[count] = _event(cell + bit, signed(bases[at + bit]), subtract)
+                traces[traced] = (cell + bit - origin) << MARK_BITS | signed(bases[at + bit])
+                count, traced = count + 1, traced + 1
+                different = without_lowest_bit(different)
+        cell += cells_spanned(step)
+        at += bases_used(step)
+    return count, traced, cell
+
+
 @kernel
 def count_reads(
     alignments: Alignments,
@@ -102,46 +167,32 @@ def count_reads(
     min_baseq: int,
     subtract: int,
     steps: NDArray[np.int8],
-    events: Integers,
-) -> int:
+    notes: Notes,
+) -> tuple[int, int]:
     """Add the kept reads to `steps` or, if `subtract` is 1, take them away. Threads may do so at once.
 
-    `events` has room for two per base, and one per CIGAR step and per record. Returns how many there are.
+    Returns how many events, and how many words of traces, it has put into `notes`.
     """
-    records, cigars, bases, qualities = alignments
-    count = 0
+    records, _, bases, qualities = alignments
+    count = traced = 0
     for number in range(len(records)):
         _fetch(records[min(number + _RECORDS_AHEAD, len(records) - 1)]["start"], steps, reference)
         _fetch(records[min(number + _RECORDS_AHEAD // 2, len(records) - 1)]["offset"], bases, qualities)
-        record = records[number]
-        cell, at = record["start"], record["offset"]
-        if kept[number] and not record["flags"] & SECOND:
-            events[count] = _event(cell, READ_START, subtract)
-            count += 1
-        if not kept[number] or record["flags"] & ADDS_NO_BASES or at < 0:
+        mate = signed(records[number]["mate"])
+        if 0 <= mate < number:  # it was counted with its mate
             continue
-        for index in range(record["cigar_begin"], record["cigar_end"]):
-            step = signed(cigars[index])
-            length, previous = step >> 4, np.uint64(0)
-            # One past the end, where the depth steps down.
-            for done in range(0, length + 1 if is_aligned(step & 15) else 0, WIDTH):
-                counted = at_least(qualities, at + done, min_baseq) & ~at_least(bases, at + done, 4)
-                counted &= first_bits(length - done)
-                edges = counted ^ ((counted << np.uint64(1)) | previous)
-                previous = counted >> np.uint64(63)
-                while edges:
-                    bit = trailing_zeros(edges)
-                    down = signed(counted >> np.uint64(bit) & np.uint64(1)) ^ 1 ^ subtract
-                    if add_atomically(steps, cell + done + bit, 1 - 2 * down) == 127 - 255 * down:
-                        events[count] = _event(cell + done + bit, CARRY, down)
-                        count += 1
-                    edges = without_lowest_bit(edges)
-                different = counted & unequal(bases, at + done, reference, cell + done)
-                while different:
-                    bit = done + trailing_zeros(different)
-                    events[count] = _event(cell + bit, signed(bases[at + bit]), subtract)
-                    count += 1
-                    different = without_lowest_bit(different)
-            cell += cells_spanned(step)
-            at += bases_used(step)
-    return count
+        origin = end = min(records[number]["start"], records[max(mate, number)]["start"])
+        head, traced = traced, traced + HEAD_WORDS
+        for which in range(1 + (mate > number)):
+            read = mate if which else number
+            record = records[read]
+            if kept[read] and not record["flags"] & SECOND:
+                notes.events[count] = _event(record["start"], READ_START, subtract)
+                count += 1
+            if kept[read] and not record["flags"] & ADDS_NO_BASES and record["offset"] >= 0:
+                count, traced, after = _count_read(
+                    alignments, record, reference, min_baseq, subtract, steps, notes, count, traced, origin
+                )
+                end = max(end, after)
+        traced = close_trace(notes.traces, head, traced, origin, end - origin, subtract)
+    return count, traced

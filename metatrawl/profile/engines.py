@@ -81,11 +81,11 @@ def count(spec: CountSpec, survey: ReadSurvey, threads: int, run: RunProgram) ->
     if filters.read_inclusion == "proper-pairs":  # single reads pass the other rules as they are
         filters = _fit_to_layout(filters, has_mates(spec.source))
     if spec.index.engine == "bowtie2":
-        counter = Counter(MappingTarget.load(spec.index.reference), filters, spec.scratch)
+        counter = Counter(MappingTarget.load(spec.index.reference), filters, spec.scratch, spec.collect_linkage)
         _count_with_bowtie2(spec, counter, survey, threads, run)
     else:
         mapper = mappers.get(spec.index, threads)
-        counter = Counter(mapper.target, filters, spec.scratch)
+        counter = Counter(mapper.target, filters, spec.scratch, spec.collect_linkage)
         _count_reads(spec, mapper, counter, survey, threads)
     return counter
 
@@ -158,7 +158,7 @@ def _count_alignments(spec: CountSpec, path: Path, survey: ReadSurvey, threads: 
     with opened() as stream:
         scaffolds = bam.match_scaffolds(path, stream.contigs, target)
         reader = bam.AlignmentReader(path, stream, scaffolds, survey, spec.scratch)
-        counter = Counter(target, _fit_to_layout(spec.filters, reader.paired), spec.scratch)
+        counter = Counter(target, _fit_to_layout(spec.filters, reader.paired), spec.scratch, spec.collect_linkage)
         reader.count(counter.add, target.axis, threads)
     if copies := counter.find_copies():
         with opened() as stream:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metatrawl.profile.duplicate_kernels import CELL_BITS
-from metatrawl.profile.spill import GroupingSpill
+from metatrawl.profile.spill import GroupingSpill, by_part
 from metatrawl.reads.batch import Integers
 
 FRAGMENT = np.dtype([("key", np.int64), ("name_hash", np.uint32)])
@@ -22,7 +22,7 @@ class FragmentList:
     """Takes fragments from any number of threads, and gives them back in parts that do not depend on their order."""
 
     def __init__(self, scratch: Path) -> None:
-        self._spill = GroupingSpill(scratch, _PARTS, FRAGMENT, _part_of)
+        self._spill = GroupingSpill(scratch, _PARTS, FRAGMENT, by_part(_part_of))
 
     def add(self, keys: Integers, name_hashes: NDArray[np.uint32]) -> None:
         fragments = np.empty(len(keys), FRAGMENT)

@@ -36,7 +36,9 @@ class MappedAssembly:
         contigs = read_assembly(spec.source.path)
         self._length = sum(map(len, contigs))
         with tempfile.TemporaryDirectory(dir=spec.scratch) as folder:
-            tiles = replace(spec, source=write_tiles(contigs, Path(folder)), filters=TILE_FILTERS)
+            tiles = replace(
+                spec, source=write_tiles(contigs, Path(folder)), filters=TILE_FILTERS, collect_linkage=False
+            )
             self._counter = engines.count(tiles, ReadSurvey(), threads, run)
 
     def genome_counts(self, index: int) -> GenomeCounts:

@@ -40,11 +40,15 @@ class CountSpec:
     filters: ReadFilters
     scratch: Path
     copy: PackedCopy | None = None
+    collect_linkage: bool = True
 
 
 @dataclass(frozen=True)
 class Counted:
-    """A sample whose raw counts are in the store, with what only the reads could tell about each genome."""
+    """A sample whose raw counts are in the store, with what only the reads could tell about each genome.
+
+    `linkage` is a path in the store, if that was collected.
+    """
 
     sample_id: str
     store: Path
@@ -52,3 +56,4 @@ class Counted:
     provenance: Provenance
     totals: ReadTotals
     spacing: dict[str, Statistics]
+    linkage: str | None = None

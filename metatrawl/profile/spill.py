@@ -53,15 +53,24 @@ class Spill:
                 yield np.frombuffer(content, self._stored_as, count), np.diff(bounds[first : last + 2])
 
 
+Group = Callable[[NDArray, NDArray, Integers], None]
+"""Given items, it fills an array with them in the order of their parts, and one of zeros with the parts' bounds."""
+
+
+def by_part(part_of: Callable[[NDArray], Integers]) -> Group:
+    """Group items by the part that `part_of` gives each."""
+    return lambda items, grouped, bounds: group_by_part(items, part_of(items), grouped, bounds)
+
+
 class GroupingSpill(Spill):
     """Takes a few items at a time, in any order and from any number of threads.
 
-    `part_of` gives the part of each item. `stored_as` may cut off bits that the part implies.
+    `stored_as` may cut off bits that the part implies.
     """
 
-    def __init__(self, folder: Path, parts: int, stored_as: DTypeLike, part_of: Callable[[NDArray], Integers]) -> None:
+    def __init__(self, folder: Path, parts: int, stored_as: DTypeLike, group: Group) -> None:
         super().__init__(folder, parts, stored_as)
-        self._part_of = part_of
+        self._put_in_order = group
         self._held: list[NDArray] = []
         self._held_bytes = 0
         self._holding = threading.Lock()
@@ -86,5 +95,5 @@ class GroupingSpill(Spill):
         if held:
             items = np.concatenate([some.view(np.uint8) for some in held]).view(held[0].dtype)  # faster for records
             grouped, bounds = np.empty(len(items), self._stored_as), np.zeros(self._parts + 1, np.int64)
-            group_by_part(items, self._part_of(items), grouped, bounds)
+            self._put_in_order(items, grouped, bounds)
             self.write(grouped, bounds)

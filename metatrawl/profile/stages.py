@@ -22,6 +22,8 @@ from metatrawl.project.profiles import Provenance, ReadTotals
 from metatrawl.reads.flags import explain
 from metatrawl.reads.sources import AlignmentFile, AssemblyFile, ReadFiles
 from metatrawl.settings.counting import ASSEMBLY_ENGINE, BAM_ENGINE, Engine
+from metatrawl.store.linkage import LinkageFiles
+from metatrawl.store.links import encode_links
 from metatrawl.store.parsed import ParsedGenome
 from metatrawl.store.store import EncodedGenome, Store
 
@@ -84,6 +86,7 @@ def release_index() -> None:
 def count_reads(spec: CountSpec, threads: int, run: RunProgram) -> Counted:
     """Stage alignment: map and count, and put the raw counts in the store. With no genomes, only read."""
     from metatrawl.profile import engines  # numba loads only when there are reads to read
+    from metatrawl.profile.linking import variable_cells
     from metatrawl.reads.survey import ReadSurvey
 
     spec.scratch.mkdir(parents=True, exist_ok=True)
@@ -96,7 +99,7 @@ def count_reads(spec: CountSpec, threads: int, run: RunProgram) -> Counted:
     counter = engines.count(spec, survey, threads, run)
     if survey.looks_like_phred64 and isinstance(spec.source, ReadFiles):
         raise InputError(f"{spec.source.paths[0]} has Phred+64 qualities; convert them to Phred+33")
-    spacing = {}
+    spacing, links = {}, {}
 
     def encode(index: int) -> EncodedGenome | None:
         assert counter
@@ -104,10 +107,16 @@ def count_reads(spec: CountSpec, threads: int, run: RunProgram) -> Counted:
         if not totals.covered:
             return None
         spacing[stored.genome] = statistics.spacing_statistics(totals.reference, totals.starts)
+        if counter.traces and (found := counter.traces.links(index, variable_cells(totals.sites, totals.site_counts))):
+            links[stored.genome] = encode_links(found)
         return totals.encoded(stored)
 
     with ThreadPoolExecutor(threads) as pool:
         file = store.add_profile(spec.sample_id, filter(None, pool.map(encode, range(len(reference.genomes)))))
+    linkage = None
+    if spec.collect_linkage and file.genomes:
+        parts = {stored: links[stored.genome] for stored in file.genomes if stored.genome in links}
+        linkage = LinkageFiles(store.folder).add_sample(spec.sample_id, parts)
     mapped, filtered = (counter.reads_mapped, counter.reads_filtered) if counter else (0, 0)
     flags = survey.flags + (() if file.genomes else (_why_empty(survey.reads_in, len(reference.genomes), mapped),))
     _warn_of(flags, spec.sample_id)
@@ -115,7 +124,7 @@ def count_reads(spec: CountSpec, threads: int, run: RunProgram) -> Counted:
         flags += ("duplicates_removed",)
         event(sample=spec.sample_id, step="alignment", status="duplicates_removed", reads=counter.reads_duplicate)
     totals = ReadTotals(survey.reads_in, mapped, filtered, flags)
-    return Counted(spec.sample_id, store.folder, file, provenance, totals, spacing)
+    return Counted(spec.sample_id, store.folder, file, provenance, totals, spacing, linkage)
 
 
 def _count_isolate(spec: CountSpec, threads: int, run: RunProgram) -> Counted:

@@ -39,6 +39,7 @@ def summarise(counted: Counted, error_model: ErrorModel | None, threads: int) ->
         counted.totals,
         genome_stats=pa.Table.from_pylist([row for row, _ in described]) if described else None,
         gene_stats=pa.concat_tables(gene_tables) if gene_tables else None,
+        linkage=counted.linkage,
     )
 
 

@@ -64,13 +64,19 @@ def list_cells(cells: CellSet) -> tuple[Integers, Integers]:
     return listed, ranks
 
 
+@helper
+def cells_before(cells: CellSet, ranks: Integers, cell: int) -> int:
+    """How many cells of a set come before this one. `ranks` are from `list_cells`."""
+    return ranks[cell >> 6] + popcount(cells[cell >> 6] & first_bits(cell & 63))
+
+
 @kernel
 def add_bases(events: Integers, length: int, differing: CellSet, ranks: Integers, counts: Counts) -> None:
     """Add the bases to `counts`, which has a row of A, C, G and T for each cell of `differing`."""
     for event in events:
         cell, kind, sign = _fields(event)
         if 0 <= cell < length and kind < READ_START:
-            counts[ranks[cell >> 6] + popcount(differing[cell >> 6] & first_bits(cell & 63)), kind] += sign
+            counts[cells_before(differing, ranks, cell), kind] += sign
 
 
 @kernel

@@ -54,6 +54,7 @@ _TABLES_OF_VERSION_2 = """
         sample_id VARCHAR NOT NULL, reads VARCHAR NOT NULL,
         empty_genomes STRUCT(genome VARCHAR, reference_id VARCHAR)[] NOT NULL
     );
+    CREATE {kind} TABLE sample_linkage (sample_id VARCHAR NOT NULL, file VARCHAR NOT NULL);
     CREATE {kind} TABLE sample_screens (
         sample_id VARCHAR NOT NULL, sketch VARCHAR, complete_for VARCHAR, examined_for VARCHAR, finding VARCHAR,
         genomes VARCHAR[]

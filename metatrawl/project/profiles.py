@@ -12,6 +12,7 @@ from metatrawl import __version__
 from metatrawl.project.catalog import Connection, Project
 from metatrawl.project.gene_stats import add_parts, forget_parts
 from metatrawl.project.inputs import ProfileInputs, note_file_ends, write_profile_inputs
+from metatrawl.project.linkage import replace_linkage
 from metatrawl.project.screens import replace_sketches
 from metatrawl.project.sql import (
     ISOLATES,
@@ -25,6 +26,7 @@ from metatrawl.project.sql import (
 )
 from metatrawl.project.statistics import STATISTICS_TABLES, statistics_of_sample
 from metatrawl.settings.counting import ErrorModel
+from metatrawl.store.linkage import LinkageFiles
 from metatrawl.store.records import ProfileFile, StoredGenome
 from metatrawl.store.sketches import Sketches
 
@@ -64,7 +66,8 @@ class ReadTotals:
 class SampleProfile:
     """All that a commit adds for one sample. Tables have any of their columns but `sample_id`.
 
-    `inputs` is None for an import, and for new statistics of the same counts. `sketch` is a path in the store.
+    `inputs` is None for an import, and for new statistics of the same counts. `sketch` and `linkage` are paths in
+    the store.
     """
 
     sample_id: str
@@ -76,6 +79,7 @@ class SampleProfile:
     sylph_abundance: "pa.Table | None" = None
     inputs: ProfileInputs | None = None
     sketch: str | None = None
+    linkage: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,6 +123,8 @@ def commit_profiles(project: Project, profiles: Sequence[SampleProfile], *, only
         created = {name: created_at for name, created_at, _ in before}
         _insert(connection, {name: _rows(profile, created.get(name, now), now) for name, profile in latest.items()})
         sketches = _replace_inputs(connection, latest.values())
+        linkage = _new_linkage(latest.values(), {name: file for name, _, file in before})
+        replace_linkage(connection, linkage)
         # A run deleted while it was being profiled stays deleted.
         connection.execute(
             f"""
@@ -134,6 +140,8 @@ def commit_profiles(project: Project, profiles: Sequence[SampleProfile], *, only
         (project.store_folder / file).unlink(missing_ok=True)
     for name in sketches.keys() & created.keys():
         Sketches(project.store_folder).remove(name, but=sketches[name])
+    for name, file in linkage.items():
+        LinkageFiles(project.store_folder).remove(name, but=file)
 
 
 def is_live(connection: Connection, sample_id: str) -> bool:
@@ -258,6 +266,19 @@ def _replace_inputs(connection: Connection, profiles: Iterable[SampleProfile]) -
             note_file_ends(connection, profile.sample_id)
     replace_sketches(connection, sketches := {profile.sample_id: profile.sketch for profile in new_counts})
     return sketches
+
+
+def _new_linkage(profiles: Iterable[SampleProfile], old_files: dict[str, str | None]) -> dict[str, str | None]:
+    """Return the linkage of the samples that bring some, and None for those whose old linkage no longer holds.
+
+    New statistics of the same counts leave it as it is.
+    """
+    return {
+        profile.sample_id: profile.linkage
+        for profile in profiles
+        if profile.linkage
+        or (profile.sample_id in old_files and (profile.inputs or profile.file.path != old_files[profile.sample_id]))
+    }
 
 
 def _rows(profile: SampleProfile, created_at: float, now: float) -> dict[str, "pa.Table | None"]:

@@ -1,4 +1,4 @@
-"""Erasing samples' counts, gene statistics and sketches."""
+"""Erasing samples' counts, gene statistics, linkage and sketches."""
 
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from metatrawl.project.catalog import Project
 from metatrawl.project.erasing import Traces
 from metatrawl.purge.account import Purged
 from metatrawl.store.gene_stats import GeneStatsFiles
+from metatrawl.store.linkage import LinkageFiles
 from metatrawl.store.sketches import Sketches
 
 
@@ -22,6 +23,7 @@ def erase_counts(project: Project, traces: Traces, purged: Purged) -> None:
         for file in GeneStatsFiles(project.store).of_sample(name):
             (project.store_folder / file).unlink(missing_ok=True)
             purged.erased.append(f"the gene statistics in {project.store_folder / file}")
+        purged.erased.extend(f"the linkage in {path}" for path in LinkageFiles(project.store_folder).remove(name))
         purged.erased.extend(f"the sketch of reads in {path}" for path in Sketches(project.store_folder).remove(name))
 
 

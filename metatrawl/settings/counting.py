@@ -85,5 +85,12 @@ class ProfileSettings(GivenSettings):
     """The read filters, the engine and the error model. What is not given stays as the project remembers it."""
 
     alignment_engine: Engine | None = setting(DEFAULT_ENGINE, "What maps the reads.")
+    collect_linkage: bool | None = setting(
+        True,
+        "Whether to note which alleles lie on the same fragments, for linkage and whole codons.",
+        more="The counts are the same either way, so a change makes no sample stale. See [Linkage](linkage.md).",
+        flag=False,
+        keyword_only=True,
+    )
     min_freq: float | None = same_as(ErrorModel, "min_freq")
     null_model: NullModelSettings = setting(NullModelSettings(), "Which counts are taken for sequencing errors.")

@@ -51,12 +51,14 @@ class ProfileMethod:
     engine: Engine = DEFAULT_ENGINE
     filters: ReadFilters = field(default_factory=ReadFilters)
     error_model: ErrorModel = field(default_factory=ErrorModel)
+    collect_linkage: bool = True
 
     def updated(self, given: ProfileSettings) -> Self:
         filters = {name: getattr(given, name) for name in vars(self.filters)}
         null_model = given.null_model
         model = {"error_rate": null_model.error_rate, "p_threshold": null_model.p_threshold, "min_freq": given.min_freq}
-        return overridden(self, {"engine": given.alignment_engine, "filters": filters, "error_model": model})
+        own = {"engine": given.alignment_engine, "collect_linkage": given.collect_linkage}
+        return overridden(self, own | {"filters": filters, "error_model": model})
 
 
 @dataclass(frozen=True)

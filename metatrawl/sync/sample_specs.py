@@ -23,6 +23,7 @@ from metatrawl.screen.listing import index_file, index_lock
 from metatrawl.screen.program import screen_with_program
 from metatrawl.screen.sylph import Screen
 from metatrawl.settings.counting import ErrorModel
+from metatrawl.store.linkage import LinkageFiles
 from metatrawl.store.store import Store
 from metatrawl.sync.cached_files import fetched_files, files_in_cache
 
@@ -197,7 +198,7 @@ class Align(StageSpec[Counted]):
         copy = [self.count.copy.path] if self.count.copy else []
         return DeclaredFiles(
             inputs=[*reads, *copy, *_sequence_files(index.reference), *built],
-            outputs=[index.reference.store / "profiles"],
+            outputs=[index.reference.store / "profiles", index.reference.store / LinkageFiles.FOLDER],
             scratch=[self.count.scratch, index.folder],
         )
 

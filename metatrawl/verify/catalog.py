@@ -31,6 +31,7 @@ from metatrawl.verify.problems import Problem
 _REMADE_BY = {
     "seen_files": "sync-profile",
     "sample_screens": "sync-profile",
+    "sample_linkage": "runs retry --include-complete (only for samples that have lost their linkage)",
     "derived_files": "matrix sync-build",
     "strain_numbers": "strains call",
     "annotated_genomes": "genes annotate",

@@ -14,7 +14,7 @@ from metatrawl.verify.databases import read_all
 from metatrawl.verify.derived import check_comparisons, check_matrices
 from metatrawl.verify.originals import Originals
 from metatrawl.verify.problems import Checked, Problem
-from metatrawl.verify.sketches import check_sketches
+from metatrawl.verify.sample_files import check_linkage, check_sketches
 from metatrawl.verify.store import check_store
 
 
@@ -35,8 +35,8 @@ def verify_project(db: Path, threads: int = 1) -> Iterator[tuple[str, Checked]]:
     cache = originals.cache
     yield "catalog", Checked(1, [])
     yield "cache", check_cache(cache, threads)
-    counts, sketches = check_store(project, originals, threads), check_sketches(project, threads)
-    yield "store", Checked(counts.files + sketches.files, [*counts.problems, *sketches.problems])
+    parts = check_store(project, originals, threads), check_sketches(project, threads), check_linkage(project, threads)
+    yield "store", Checked(sum(part.files for part in parts), [problem for part in parts for problem in part.problems])
     yield "matrices", check_matrices(project, matrices, threads)
     yield "comparisons", check_comparisons(project, comparisons, threads)
     folders = {project.path.parent, project.store_folder, cache.folder, *cache.folder.glob("*")}

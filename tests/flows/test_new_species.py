@@ -27,7 +27,7 @@ from metatrawl.screen.database import build_database
 from metatrawl.sync.dry_run import forecast
 from metatrawl.sync.examine import examine
 from metatrawl.sync.plan import plan_sync
-from metatrawl.verify.sketches import check_sketches
+from metatrawl.verify.sample_files import check_sketches
 
 pytestmark = pytest.mark.usefixtures("server")
 

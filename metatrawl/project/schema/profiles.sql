@@ -62,6 +62,12 @@ CREATE TABLE gene_stats_parts (
     genes BIGINT NOT NULL
 );
 
+-- Only samples whose linkage was collected have a row.
+CREATE TABLE sample_linkage (
+    sample_id VARCHAR NOT NULL,
+    file VARCHAR NOT NULL -- relative to the store
+);
+
 CREATE TABLE sylph_abundance (
     sample_id VARCHAR NOT NULL,
     genome VARCHAR NOT NULL,
