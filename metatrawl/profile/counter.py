@@ -98,7 +98,7 @@ class Counter:
 
     def _count(self, alignments: Alignments, kept: NDArray[np.bool_], subtract: bool) -> None:
         kernels.merge_overlaps(alignments, kept)
-        notes = kernels.Notes.room_for(alignments)
+        notes = kernels.BatchNotes.room_for(alignments)
         bases, min_baseq = self.target.axis.bases, self.filters.min_baseq
         count, traced = kernels.count_reads(alignments, kept, bases, min_baseq, int(subtract), self._steps, notes)
         self._events.add(notes.events[:count].copy())

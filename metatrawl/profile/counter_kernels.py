@@ -27,7 +27,7 @@ READ_START, CARRY = 4, 5
 _RECORDS_AHEAD = 6
 
 
-class Notes(NamedTuple):
+class BatchNotes(NamedTuple):
     """What counting a batch leaves besides the steps."""
 
     events: Integers
@@ -120,7 +120,7 @@ def _count_read(
     min_baseq: int,
     subtract: int,
     steps: NDArray[np.int8],
-    notes: Notes,
+    notes: BatchNotes,
     count: int,
     traced: int,
     origin: int,
@@ -167,7 +167,7 @@ def count_reads(
     min_baseq: int,
     subtract: int,
     steps: NDArray[np.int8],
-    notes: Notes,
+    notes: BatchNotes,
 ) -> tuple[int, int]:
     """Add the kept reads to `steps` or, if `subtract` is 1, take them away. Threads may do so at once.
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metatrawl.kernels.simd import WIDTH
-from metatrawl.profile.linking_kernels import JointCounts, Sites, add_traces
+from metatrawl.profile.linking_kernels import JointCounts, VariableSites, add_traces
 from metatrawl.profile.spill import GroupingSpill
 from metatrawl.profile.target import MappingTarget
 from metatrawl.profile.totals_kernels import list_cells
@@ -54,11 +54,11 @@ class TraceList:
             return None
         bits = np.zeros(len(bases) // WIDTH + 1, np.uint64)
         np.bitwise_or.at(bits, cells // WIDTH, np.uint64(1) << (cells % WIDTH).astype(np.uint64))
-        sites = Sites(self._target.offsets[index], len(bases), bits, list_cells(bits)[1], bases[cells])
+        sites = VariableSites(self._target.offsets[index], len(bases), bits, list_cells(bits)[1], bases[cells])
         links = Links.joined([self._count(sites, cells, some) for some in _in_turns(partners)])
         return links if len(links.first) else None
 
-    def _count(self, sites: Sites, cells: Integers, partners: Integers) -> Links:
+    def _count(self, sites: VariableSites, cells: Integers, partners: Integers) -> Links:
         """Go through the genome's traces once, pairing each site with so many `partners`."""
         is_triple = (partners > 1) & (np.roll(cells, -2) == cells + 2)
         pair_rows, triple_rows = (np.append(0, np.cumsum(rows)) for rows in (partners, is_triple))

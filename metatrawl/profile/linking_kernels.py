@@ -11,7 +11,7 @@ from metatrawl.profile.trace_kernels import EDGE, HEAD_WORDS, LONGEST_SPAN, MARK
 from metatrawl.reads.batch import Bytes, Integers
 
 
-class Sites(NamedTuple):
+class VariableSites(NamedTuple):
     """The variable cells of a genome that has `length` cells from `begin` on the target's axis.
 
     `bases` has the reference's base at each.
@@ -37,7 +37,7 @@ class JointCounts(NamedTuple):
 
 
 @kernel
-def add_traces(traces: Traces, sites: Sites, joint: JointCounts) -> None:
+def add_traces(traces: Traces, sites: VariableSites, joint: JointCounts) -> None:
     """Add each fragment of this genome to the joint counts of the sites that it shows."""
     shown: NDArray[np.uint8] = np.zeros(LONGEST_SPAN + 1, np.uint8)
     bases = np.zeros(LONGEST_SPAN + 1, np.uint8)
