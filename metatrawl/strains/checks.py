@@ -10,7 +10,7 @@ import polars as pl
 
 from metatrawl.strains.identity import Identities, Suspicion
 from metatrawl.strains.people import Codes, People
-from metatrawl.strains.sharing import Links, SharingTally
+from metatrawl.strains.sharing import SampleLinks, SharingTally
 
 CHECKS = pl.Schema(
     dict.fromkeys(("check", "sample_1", "sample_2"), pl.String)
@@ -98,7 +98,7 @@ class _Plates:
         pairs = product([first, *self._aliases[first]], [second, *self._aliases[second]])
         return any(self._people.related(*pair) for pair in pairs)
 
-    def _unexplained(self, links: Links, first: int, second: int) -> bool:
+    def _unexplained(self, links: SampleLinks, first: int, second: int) -> bool:
         """Whether two samples share this genome's strain, and neither relatives nor its being common explain that.
 
         Only carriers in wells further off count, because the spill may have reached the near ones too.

@@ -21,7 +21,7 @@ _ROWS_PER_FRAME = 256
 
 
 @dataclass(frozen=True, eq=False)
-class Links:
+class SampleLinks:
     """One genome's pairs that share a strain, at a bit each. Samples are rows of the metadata."""
 
     genome: str
@@ -47,7 +47,7 @@ class SharingTally:
         self, samples: list[str], species: Iterable[GenomeStrains | SpeciesStrains], isolates: Collection[str] = ()
     ) -> None:
         self._isolates = list(isolates)
-        self.samples, self.links, self.compositions = samples, list[Links](), list[Composition]()
+        self.samples, self.links, self.compositions = samples, list[SampleLinks](), list[Composition]()
         self.shared, self.comparable = np.zeros((2, len(samples), len(samples)), np.uint16)
         self.unresolved, self.has_unresolved = np.zeros(self.shared.shape, np.uint16), False
         places = {sample: row for row, sample in enumerate(samples)}
@@ -59,7 +59,7 @@ class SharingTally:
             if isinstance(each, SpeciesStrains) and each.unresolved.any():
                 self.unresolved[np.ix_(rows, rows)] += each.unresolved
                 self.has_unresolved = True
-            self.links.append(Links(strains.genome, rows, np.packbits(same, axis=1)))
+            self.links.append(SampleLinks(strains.genome, rows, np.packbits(same, axis=1)))
             self.compositions.append(Composition.of(strains.sample_strains(), places))
 
     def held(self, rows: slice = slice(None)) -> NDArray[np.uint16]:

@@ -34,7 +34,7 @@ from metatrawl.strains.people import People
 from metatrawl.strains.permutation import compare_groups
 from metatrawl.strains.remembering import Values, project_settings, settings_of, updated
 from metatrawl.strains.settings import Criteria, GroupTests, StrainSettings
-from metatrawl.strains.sharing import Links, SharingTally
+from metatrawl.strains.sharing import SampleLinks, SharingTally
 from metatrawl.strains.species import SPECIES_PAIRS, SpeciesStrains, SplitSpecies
 from metatrawl.strains.tracked import TrackedStrains
 from metatrawl.strains.tracking import track_members
@@ -81,7 +81,7 @@ class Strains:
         self.tests = tests or GroupTests()
         sources = UsableComparisons(project, compare_dir)
         self._sources, self._kept, self._kept_cells = sources.by_genome, dict[str, GenomeStrains](), 0
-        self._usable, self._differing = sources, dict[str, Links]()
+        self._usable, self._differing = sources, dict[str, SampleLinks]()
         self._new_sightings: dict[tuple[str, float], list[Sighting]] = {}
         self.genome_names = sorted(self._sources)
         self.left_out = pl.DataFrame(sources.left_out, _LEFT_OUT, orient="row")
@@ -179,7 +179,7 @@ class Strains:
         if name not in self._differing:
             pooled = self.species(name).strains
             differ = np.packbits(pooled.verdicts == DIFFERENT, axis=1)
-            self._differing[name] = Links(name, np.array([rows[sample] for sample in pooled.samples]), differ)
+            self._differing[name] = SampleLinks(name, np.array([rows[sample] for sample in pooled.samples]), differ)
         own = np.array([rows[sample] for sample in strains.samples])
         refuted = np.array([np.isin(own, self._differing[name].partners(sample)) for sample in own])
         return replace(
