@@ -32,6 +32,7 @@ MODULES = {
     "sync-profile": "sync",
     "tables": "tables",
     "test": "status",
+    "variants": "variants",
     "verify": "verify",
     "view": "report",
 }

@@ -1,0 +1,1 @@
+"""What differs within a strain: SNVs, their effects on genes, diversity and selection."""
