@@ -24,6 +24,10 @@ class ProjectLinks:
         with project.read() as connection:
             self._files = linkage_files(connection)
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._files
+
     def has(self, profile: GenomeProfile) -> bool:
         return profile.sample_id in self._files
 

@@ -1,0 +1,67 @@
+"""The commands for what only reads can show: linkage and whole codons."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from metatrawl.cli import options, variants_options
+from metatrawl.variants.linkage_settings import LinkageSettings
+from metatrawl.variants.settings import AlleleSettings
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from metatrawl.variants.linked_samples import SampleTable
+
+_shared_options = options.together(
+    options.DBOPT,
+    variants_options.genomes,
+    variants_options.samples,
+    variants_options.output_file,
+    variants_options.allele_rules,
+)
+
+
+@click.command()
+@_shared_options
+@options.flags_of(LinkageSettings)
+def linkage(min_fragments: int | None, **flags: Any) -> None:
+    """Write how strongly alleles on the same fragments are linked."""
+    from metatrawl.variants.linkage import LINKAGE, linkage_table
+
+    settings = LinkageSettings() if min_fragments is None else LinkageSettings(min_fragments)
+    _write(LINKAGE, partial(linkage_table, min_fragments=settings.min_fragments), **flags)
+
+
+@click.command()
+@_shared_options
+def codons(**flags: Any) -> None:
+    """Write the whole codons that fragments show, with their amino acids."""
+    from metatrawl.variants.codons import WHOLE_CODONS, codon_table
+
+    _write(WHOLE_CODONS, codon_table, **flags)
+
+
+def _write(
+    schema: "pl.Schema",
+    table: "SampleTable",
+    db: Path,
+    genomes: Sequence[str],
+    samples: Sequence[str],
+    output_file: Path,
+    **alleles: Any,
+) -> None:
+    from metatrawl.io.frames import write_frames
+    from metatrawl.project.catalog import Project
+    from metatrawl.variants.cohorts import genome_cohorts
+    from metatrawl.variants.linked_samples import LinkedTables
+
+    project = Project.open(db)
+    tables = LinkedTables(project, table, AlleleSettings(**alleles), samples)
+    frames = chain.from_iterable(map(tables.of, genome_cohorts(project, genomes, samples)))
+    rows = write_frames(chain([schema.to_frame()], frames), output_file)
+    click.echo(f"Wrote {rows:,} rows to {output_file}")
