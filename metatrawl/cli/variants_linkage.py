@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from metatrawl.variants.linked_samples import SampleTable
 
 _shared_options = options.together(
-    options.DBOPT,
+    options.db,
     variants_options.genomes,
     variants_options.samples,
     variants_options.output_file,

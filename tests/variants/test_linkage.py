@@ -196,5 +196,5 @@ def test_a_later_version_is_refused_and_kept(made, project, monkeypatch):
 
 
 def test_a_purge_erases_it(project):
-    purge_samples(project, ["with"])
+    purge_samples(project.path, ["with"])
     assert files_of(project) == []
