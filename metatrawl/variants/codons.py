@@ -68,10 +68,10 @@ def codon_table(cohort: GenomeCohort, sample: LinkedSample) -> pl.DataFrame:
         "fragments": forms.fragments,
         "depth": forms.depth,
     }
-    is_known = pl.Series(new != UNKNOWN_CODON)
+    is_known = new != UNKNOWN_CODON
     table = pl.DataFrame(columns).with_columns(
-        pl.when(is_known).then(pl.col("codon", "amino_acid", "fragments", "depth")),
-        effect=pl.when(is_known & (old == new)).then(pl.lit("reference")).otherwise("effect"),
+        pl.when(pl.Series(is_known)).then(pl.col("codon", "amino_acid", "fragments", "depth")),
+        effect=pl.when(pl.Series(is_known & (old == new))).then(pl.lit("reference")).otherwise("effect"),
     )
     table = table.with_columns(frequency=pl.col("fragments") / pl.col("depth"))
     return cohort.labelled(table, sample_id=sample.sample_id)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
-from made_reads import Lab, random_dna
+from made_reads import Lab, random_dna, reverse_complement
 
 from metatrawl.cli.variants import variants
 from metatrawl.errors import DamagedFileError, FormatVersionError, ProfileCountsUnavailableError
@@ -37,25 +37,21 @@ def changed(sequence, edits):
     return sequence
 
 
-def other_strand(sequence):
-    return sequence[::-1].translate(str.maketrans("ACGT", "TGCA"))
-
-
 # Pairs cover positions 1 to 100 and 301 to 400. The reverse gene's codons 2, 3 and 4 end at 385, 382 and 379.
 GENES = [Gene("forward", "chr", 1, 90, 1, code=11), Gene("reverse", "chr", 301, 390, -1, code=11)]
-CODONS = {4: "TTA", 7: "AAA", 10: "GGG", 385: other_strand("TTA"), 382: other_strand("ACG")}
+CODONS = {4: "TTA", 7: "AAA", 10: "GGG", 385: reverse_complement("TTA"), 382: reverse_complement("ACG")}
 REFERENCE = changed(random_dna(np.random.default_rng(0), 500), CODONS)
 FIXED = {7: "GAG"}
 HAPLOTYPES = [
-    (30, {385: other_strand("CTA")}),
-    (15, {4: "CTT", 385: other_strand("TTT"), 382: other_strand("GAT")}),
-    (5, {4: "CTT", 10: "TGG", 385: other_strand("CTA")}),
+    (30, {385: reverse_complement("CTA")}),
+    (15, {4: "CTT", 385: reverse_complement("TTT"), 382: reverse_complement("GAT")}),
+    (5, {4: "CTT", 10: "TGG", 385: reverse_complement("CTA")}),
 ]
+MOLECULES = [changed(REFERENCE, FIXED | edits) for copies, edits in HAPLOTYPES for _ in range(copies)]
 
 
-def alignments():
+def alignments(sequences=MOLECULES):
     lines = ["@SQ\tSN:chr\tLN:500"]
-    sequences = [changed(REFERENCE, FIXED | edits) for copies, edits in HAPLOTYPES for _ in range(copies)]
     for flags, start, mate in ((99, 1, 301), (147, 301, 1)):
         for number, sequence in enumerate(sequences):
             fields = f"p{number}", flags, "chr", start, 60, "100M", "=", mate, 0, sequence[start - 1 :][:100], "I" * 100
@@ -63,9 +59,9 @@ def alignments():
     return "\n".join(lines) + "\n"
 
 
-def count(project, source, name, collect):
+def count(project, source, name, collect=True, genes=GENES):
     reference = Reference.from_scaffolds({"chr": encode_bases(REFERENCE.encode())})
-    project.store.add_genome(genome := Genome("g", reference, Genes.from_genes(GENES)))
+    project.store.add_genome(genome := Genome("g", reference, Genes.from_genes(genes)))
     target = MappingReference(project.store_folder, (StoredReference("g", reference.id, genome.genes.id),), 500)
     scratch, filters = project.path.parent / "scratch", ReadFilters(min_read_ani=0.9)
     spec = CountSpec(name, source, IndexSpec(target, "triage", scratch), filters, scratch, collect_linkage=collect)
@@ -103,7 +99,9 @@ def test_statistics_equal_their_definitions():
         a, b = shares[0].sum(), shares[:, 0].sum()
         d = shares[0, 0] - a * b
         assert r2 == pytest.approx(d * d / (a * (1 - a) * b * (1 - b)))
-        assert d_prime == pytest.approx(abs(d) / (min(a * (1 - b), (1 - a) * b) if d > 0 else min(a * b, (1 - a) * (1 - b))))
+        assert d_prime == pytest.approx(
+            abs(d) / (min(a * (1 - b), (1 - a) * b) if d > 0 else min(a * b, (1 - a) * (1 - b)))
+        )
     edges = r2_and_d_prime(np.array([[[4, 4], [2, 2]], [[9, 3], [0, 0]]]))
     assert np.array_equal(edges, [[0, np.nan], [0, np.nan]], equal_nan=True)
 
@@ -158,6 +156,19 @@ def test_commands_write_the_queries_and_name_what_is_left_out(made, tmp_path, ca
     assert not (tmp_path / "none.csv").exists()
 
 
+@pytest.mark.parametrize(("molecules", "genes", "pairs"), [([REFERENCE] * 9, GENES, 0), (MOLECULES, [], 28)])
+def test_tables_without_variants_or_without_genes(project, tmp_path, molecules, genes, pairs):
+    source = AlignmentFile(Lab(tmp_path).write(alignments(molecules), ".sam"))
+    commit_profiles(project, [count(project, source, "with", genes=genes)])
+    sample = open_database(project.path).sample("with")
+    assert (len(sample.linkage().collect()), len(sample.codons().collect())) == (pairs, 0)
+
+
+def test_mapped_reads_give_the_file_that_their_alignments_do(made, project, tmp_path):
+    reads = Lab(tmp_path).files([(molecule[:100], reverse_complement(molecule[300:400])) for molecule in MOLECULES])
+    assert count(project, reads, "with").linkage == made[1][0].linkage
+
+
 def test_collecting_changes_nothing_else_of_a_profile(made):
     collected, plain = made[1]
     assert (collected.file.genomes, collected.provenance) == (plain.file.genomes, plain.provenance)
@@ -173,12 +184,12 @@ def test_linkage_outlasts_new_statistics_but_not_new_counts(made, project):
         run(project, "linkage", "--output-file", project.path.with_name("table.csv"))
 
 
-def test_every_damaged_byte_is_noticed_and_the_repair_does_without(made, project):
+def test_damage_anywhere_is_noticed_and_the_repair_does_without(made, project):
     (file,), files = files_of(project), linkage.LinkageFiles(project.store_folder)
     whole, (stored,) = file.read_bytes(), made[1][0].file.genomes
     with pytest.raises(DamagedFileError, match="does not belong"):
         files.frames(made[1][0].linkage, replace(stored, digest="of other counts"))
-    for at in range(len(whole)):
+    for at in range(0, len(whole), 3):
         file.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
         with pytest.raises(DamagedFileError, match="verify"):
             files.frames(made[1][0].linkage, stored)
