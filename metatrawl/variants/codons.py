@@ -84,8 +84,9 @@ def codon_forms(cells: Integers, sample: LinkedSample) -> CodonForms:
     """
     found = CodonForms._make(map(np.concatenate, zip(*_seen_forms(cells, sample), strict=True)))
     unseen = np.setdiff1d(np.arange(len(cells)), found.rows)
-    unknown = unseen, np.full((len(unseen), 3), UNKNOWN, np.uint8), np.zeros_like(unseen), np.zeros_like(unseen)
-    forms = CodonForms._make(map(np.concatenate, zip(found, unknown, strict=True)))
+    zeros = np.zeros_like(unseen)
+    unknown = CodonForms(unseen, np.full((len(unseen), 3), UNKNOWN, np.uint8), zeros, zeros)
+    forms = CodonForms._make(np.concatenate([seen, more]) for seen, more in zip(found, unknown, strict=True))
     order = np.lexsort((-forms.fragments, forms.rows))
     return CodonForms._make(column[order] for column in forms)
 
@@ -98,7 +99,7 @@ def _seen_forms(cells: Integers, sample: LinkedSample) -> Iterator[CodonForms]:
     is_counted = alleles > 1
     fixed = np.flatnonzero(~is_counted.any(axis=1))
     is_counted[fixed, sites.depth.reshape(-1, 3)[fixed].argmin(axis=1)] = True
-    is_counted &= alleles.all(axis=1)[:, None]
+    is_counted[alleles.min(axis=1) == 0] = False
     for places in (list(some) for number in (1, 2, 3) for some in combinations(range(3), number)):
         rows = np.flatnonzero((is_counted == np.isin(range(3), places)).all(axis=1))
         tables = counts[rows, places[0]] if len(places) == 1 else _joint_counts(sample.links, cells[rows][:, places])

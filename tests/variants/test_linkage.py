@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from made_reads import Lab, random_dna, reverse_complement
 
 from metatrawl.cli.variants import variants
+from metatrawl.config.workflow import load_config
 from metatrawl.errors import DamagedFileError, FormatVersionError, ProfileCountsUnavailableError
 from metatrawl.genomes.reference import Gene, Genes, Genome, Reference, encode_bases
 from metatrawl.profile.restate import restate
@@ -26,6 +27,7 @@ from metatrawl.query.database import open_database
 from metatrawl.reads.sources import AlignmentFile
 from metatrawl.settings.counting import ErrorModel, ReadFilters
 from metatrawl.store import linkage
+from metatrawl.sync.plan import ProfileMethod
 from metatrawl.variants.disequilibrium import r2_and_d_prime
 from metatrawl.verify.sample_files import check_linkage
 
@@ -169,6 +171,12 @@ def test_mapped_reads_give_the_file_that_their_alignments_do(made, project, tmp_
     assert count(project, reads, "with").linkage == made[1][0].linkage
 
 
+def test_the_setting_is_on_unless_it_is_turned_off():
+    off = ProfileMethod().updated(load_config(None, {"profile": {"collect_linkage": False}}).profile)
+    assert ProfileMethod().collect_linkage
+    assert not off.updated(load_config(None).profile).collect_linkage
+
+
 def test_collecting_changes_nothing_else_of_a_profile(made):
     collected, plain = made[1]
     assert (collected.file.genomes, collected.provenance) == (plain.file.genomes, plain.provenance)
@@ -180,7 +188,7 @@ def test_linkage_outlasts_new_statistics_but_not_new_counts(made, project):
     imported = replace(made[1][1], sample_id="with", provenance=Provenance("bowtie2", counts_kind="filtered"))
     commit_profiles(project, [imported])
     assert files_of(project) == []
-    with pytest.raises(ProfileCountsUnavailableError, match="No sample of this project has linkage.*imported profile"):
+    with pytest.raises(ProfileCountsUnavailableError, match=r"No sample of this project has linkage.*imported profile"):
         run(project, "linkage", "--output-file", project.path.with_name("table.csv"))
 
 
