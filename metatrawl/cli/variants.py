@@ -2,7 +2,13 @@
 
 import click
 
+from metatrawl.cli import variants_linkage
+
 
 @click.group()
 def variants() -> None:
     """Find SNVs, diversity and selection within strains, from the stored counts."""
+
+
+variants.add_command(variants_linkage.linkage)
+variants.add_command(variants_linkage.codons)

@@ -129,14 +129,18 @@ class CodingMap:
         is_reverse = self.is_reverse[genes[whole]]
         old[whole] = codon_numbers((self.reference.bases if origin is None else origin)[triples], is_reverse)
         new[whole] = codon_numbers(new_bases, is_reverse)
+        return CodonChanges(rows, genes, residues, old, new, *self.translate(genes, residues, old, new))
 
+    def translate(
+        self, genes: Integers, residues: Integers, old: NDArray[np.uint8], new: NDArray[np.uint8]
+    ) -> tuple[NDArray[np.uint8], NDArray[np.uint8], Integers]:
+        """The amino acids of the old and the new codons at these residues, and each change's index in EFFECTS."""
         is_start = (residues == 1) & self.has_start[genes] & (old != UNKNOWN_CODON)
         before, after = AMINO_ACIDS[self.codes[genes], old], AMINO_ACIDS[self.codes[genes], new]
         before[is_start] = after[is_start & (IS_START[new] | (new == old))] = METHIONINE
         is_unknown = (before == UNKNOWN_RESIDUE) | (after == UNKNOWN_RESIDUE)
         fits = [~self._is_cds[genes], is_unknown, before == after, is_start, after == STOP, before == STOP]
-        effects = np.select(fits, range(len(fits)), len(fits))
-        return CodonChanges(rows, genes, residues, old, new, before, after, effects)
+        return before, after, np.select(fits, range(len(fits)), len(fits))
 
     def codon_cells(self, genes: Integers, residues: Integers) -> Integers:
         """The three cells of each of these codons, in the order in which they are read."""
