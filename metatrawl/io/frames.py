@@ -35,7 +35,7 @@ def write_frames(frames: Iterable[pl.DataFrame], path: Path, flag: str = "--outp
 
     The file's ending chooses the format, and `flag` is the option by which the user chose the file.
     """
-    if (write := {".csv": _write_csv, ".parquet": _write_parquet}.get(path.suffix.lower())) is None:
+    if (write := {".csv": write_csv, ".parquet": _write_parquet}.get(path.suffix.lower())) is None:
         raise InputError(f"{flag} must end in .csv or .parquet, which {path} does not")
     heights = []
 
@@ -49,8 +49,8 @@ def write_frames(frames: Iterable[pl.DataFrame], path: Path, flag: str = "--outp
     return sum(heights)
 
 
-def _write_csv(path: Path, frames: Iterator[pl.DataFrame]) -> None:
-    first = next(frames)
+def write_csv(path: Path, frames: Iterable[pl.DataFrame]) -> None:
+    first = next(frames := iter(frames))
     with path.open("wb") as file:
         write_rows(file, [pl.DataFrame([first.columns], orient="row")], first.columns)
         for frame in map(_flattened, chain([first], frames)):
