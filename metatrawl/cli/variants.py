@@ -2,7 +2,7 @@
 
 import click
 
-from metatrawl.cli import variants_export, variants_linkage
+from metatrawl.cli import variants_export, variants_linkage, variants_profile
 
 
 @click.group()
@@ -13,3 +13,4 @@ def variants() -> None:
 variants.add_command(variants_linkage.linkage)
 variants.add_command(variants_linkage.codons)
 variants.add_command(variants_export.export)
+variants.add_command(variants_profile.profile)

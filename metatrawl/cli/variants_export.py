@@ -13,11 +13,13 @@ from metatrawl.variants.settings import AlleleSettings
 
 _FORMATS = ("vcf", "consensus", "alignment")
 """Each has a module in metatrawl/variants/, whose `write_FORMAT` writes one genome's files."""
+_INSTRAIN = "instrain"
+"""Its files are each of one sample, and of all genomes."""
 
 
 @click.command()
 @options.db
-@click.option("--format", "kind", type=click.Choice(_FORMATS), required=True, help="What to write.")
+@click.option("--format", "kind", type=click.Choice((*_FORMATS, _INSTRAIN)), required=True, help="What to write.")
 @click.option("--output-dir", type=options.FOLDER, required=True, help="The folder for the files.")
 @variants_options.genomes
 @variants_options.samples
@@ -27,7 +29,7 @@ _FORMATS = ("vcf", "consensus", "alignment")
 def export(
     db: Path, kind: str, output_dir: Path, genomes: tuple[str, ...], samples: tuple[str, ...], **flags: Any
 ) -> None:
-    """Write a VCF, consensus sequences or a core alignment of each genome, for other tools."""
+    """Write a VCF, consensus sequences or a core alignment of each genome, or inStrain's tables of each sample."""
     from metatrawl.execution.budget import usable_cores
     from metatrawl.project.catalog import Project
     from metatrawl.variants.cohorts import genome_cohorts
@@ -39,8 +41,14 @@ def export(
         raise click.UsageError(f"--{min(of_alignment).replace('_', '-')} is only for --format alignment")
     project, alleles = Project.open(db), AlleleSettings(**options.values_of(AlleleSettings, flags))
     asked = Export(output_dir, alleles, AlignmentSettings(**of_alignment), flags["threads"] or usable_cores())
-    write = getattr(import_module(f"metatrawl.variants.{kind}"), f"write_{kind}")
-    written = (path for cohort in genome_cohorts(project, genomes, samples) for path in write(cohort, asked))
+    cohorts = genome_cohorts(project, genomes, samples)
+    if kind == _INSTRAIN:
+        from metatrawl.variants.instrain_export import write_instrain
+
+        written = write_instrain(cohorts, asked)
+    else:
+        write = getattr(import_module(f"metatrawl.variants.{kind}"), f"write_{kind}")
+        written = (path for cohort in cohorts for path in write(cohort, asked))
     last = None
     for last in written:
         click.echo(f"wrote={last}")

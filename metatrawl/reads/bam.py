@@ -15,6 +15,8 @@ from metatrawl.reads.batch import Bytes, Integers
 
 _CIRCULAR = re.compile(rb"^@SQ(?=[^\n]*\tTP:circular\b)[^\n]*?\tSN:([^\t\r\n\0]+)", re.MULTILINE)
 _LARGEST_RECORD = 1 << 28
+_FLAGS_AT = 18
+"""Where in a record its flags begin."""
 _WHOLE_HEAD = np.dtype((np.void, HEAD_BYTES))
 """NumPy copies this several times faster than a record of fields."""
 
@@ -101,7 +103,7 @@ class BamStream:
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks, self._unread = chunks, bytearray()
         self.ended = False
-        self._wanted: NDArray[np.bool_] | None = None
+        self._added: Bytes | None = None
         if self._take(4) != b"BAM\1":
             raise BrokenAlignmentsError("it does not begin like one")
         self.circular = {name.decode(errors="replace") for name in _CIRCULAR.findall(bytes(self._take(self._number())))}
@@ -109,9 +111,9 @@ class BamStream:
             (self._take(self._number())[:-1].decode(errors="replace"), self._number()) for _ in range(self._number())
         ]
 
-    def keep_only(self, wanted: NDArray[np.bool_]) -> None:
-        """Leave out some of the records to come. `wanted` has a flag for each, as an earlier reading found them."""
-        self._wanted = wanted
+    def add_flags(self, flags: Bytes) -> None:
+        """Add some of SAM's eight lowest flags to each record to come, as an earlier reading has decided."""
+        self._added = flags
 
     def read(self, before: bytes, size: int) -> BamRecords:
         """Read the whole records of the next `size` bytes or more. The records in `before` are put in front of them."""
@@ -122,13 +124,14 @@ class BamStream:
         self._unread = bytearray(text[end:].data)
         if self.ended and self._unread:
             raise BrokenAlignmentsError("it ends inside a record")
-        if self._wanted is None:
-            return records
-        kept = records.starts < len(before)
-        if (new := np.count_nonzero(~kept)) > len(self._wanted):
-            raise BrokenAlignmentsError("it changed while it was read")
-        kept[len(kept) - new :], self._wanted = self._wanted[:new], self._wanted[new:]
-        return records[kept]
+        if self._added is not None:
+            new = records.starts.searchsorted(len(before))
+            added, self._added = np.split(self._added, [len(records) - new])
+            if len(added) < len(records) - new:
+                raise BrokenAlignmentsError("it changed while it was read")
+            records.heads["flags"][new:] |= added
+            text[records.starts[new:] + _FLAGS_AT] |= added  # records that wait for a mate are read from here again
+        return records
 
     def _fill(self, size: int) -> None:
         while len(self._unread) < size and not self.ended:
