@@ -19,6 +19,8 @@ TABLES = {
     "abundance": "Each genome's abundance in each sample, in percent",
     "positions": "Counts of A, C, G and T at each covered position, without errors",
     "raw_positions": "Those counts before the error model",
+    "linkage": "How often the alleles of two nearby sites lie on one fragment",
+    "codons": "The whole codons that fragments show where several bases vary",
     "comparisons": "Each genome's comparison, with its settings and progress",
     "pairs": "The ANI of each pair of samples on each genome",
     "gene_pairs": "The ANI of each pair of samples on each gene",

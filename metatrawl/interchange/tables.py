@@ -14,11 +14,14 @@ from metatrawl.project.statistics import has_genome
 from metatrawl.query.base import Query
 from metatrawl.query.comparison import Comparison, open_comparison
 from metatrawl.query.database import MetaTrawlDatabase
+from metatrawl.query.linkage import codons_query, linkage_query
 from metatrawl.query.profiles import profile_query
 from metatrawl.query.scope import Scope
 from metatrawl.query.statistics import gene_statistics_query, statistics_query
 from metatrawl.strains.genome import PAIRS
 from metatrawl.strains.study import Strains, open_strains
+from metatrawl.variants.linkage_settings import LinkageSettings
+from metatrawl.variants.settings import AlleleSettings
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,8 @@ _SOURCES: dict[str, Callable[[TableChoice], Query | Iterable[pl.DataFrame]]] = {
     "abundance": lambda choice: statistics_query(choice.scope, "sylph_abundance"),
     "positions": lambda choice: profile_query(choice.scope, raw=False),
     "raw_positions": lambda choice: profile_query(choice.scope, raw=True),
+    "linkage": lambda choice: linkage_query(choice.scope, AlleleSettings(), LinkageSettings()),
+    "codons": lambda choice: codons_query(choice.scope, AlleleSettings()),
     "comparisons": lambda choice: choice.comparisons().genomes(),
     "pairs": lambda choice: choice.comparisons().pairs(genome=choice.scope.genome),
     "gene_pairs": lambda choice: choice.comparisons().genes(genome=choice.scope.genome),

@@ -38,10 +38,12 @@ def written(cohort, table, *flags):
 
 def test_every_listed_table_is_written(cohort, tmp_path):
     assert [line.split("\t")[0] for line in tables(cohort).splitlines()[1:]] == list(TABLES)
-    for table in TABLES.keys() - {"raw_positions"}:
+    lacked_by_imports = {"raw_positions": "no raw counts", "linkage": "no linkage", "codons": "no linkage"}
+    for table in TABLES.keys() - lacked_by_imports.keys():
         rows = tables(cohort, table, "-o", path := tmp_path / f"{table}.csv").split("rows=")[1]
         assert len(pl.read_csv(path, infer_schema=False)) == int(rows)
-    assert "no raw counts" in tables(cohort, "raw_positions", "-o", tmp_path / "raw.csv", code=1)
+    for table, cause in lacked_by_imports.items():
+        assert cause in tables(cohort, table, "-o", tmp_path / "raw.csv", code=1)
     assert not (tmp_path / "raw.csv").exists()
 
 
