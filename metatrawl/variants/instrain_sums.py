@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from metatrawl.store.counts import GenomeCounts
 from metatrawl.variants.alleles import CLASSES, Variants, depths_of
 from metatrawl.variants.instrain_sites import InStrainGenome
+from metatrawl.variants.replication import irep
 
 _RAREFIED_DEPTH = 50
 _SCAFFOLD_EDGE = 100
@@ -96,6 +97,7 @@ def genome_row(
         "nucl_diversity_rarefied": _rarefied(diversity, depth >= max(_RAREFIED_DEPTH, min_cov)),
         "conANI_reference": 1 - consensus / called if called else None,
         "popANI_reference": 1 - population / called if called else None,
+        "iRep": irep(reference, depth),
         "iRep_GC_corrected": "False",
         "consensus_divergent_sites": consensus,
         "population_divergent_sites": population,
