@@ -160,7 +160,10 @@ def _download_runs(sample: SampleWork, source: ArchiveRuns) -> ReadFiles:
 def _run_sylph(sample: SampleWork, reads: Reads) -> list[Hit]:
     shared, sources, name = sample.shared, sample.setup.sources, sample.name
     if isinstance(reads, AlignmentFile):
-        raise InputError(f"{reads.path} needs its reference: give --reference-genome and --reference-stb")
+        raise InputError(
+            f"{reads.path} needs its reference: give --reference-genome and --reference-stb. They replace the "
+            "remembered screen, so give --sylph-db or --accessions-dir again afterwards."
+        )
     if not sources.sylph_dbs:
         lists = sources.accessions_dir
         raise InputError(f"{lists} has no {name}.accessions.txt, and there is no --sylph-db to screen it with")

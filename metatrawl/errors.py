@@ -1,5 +1,8 @@
 """Failures that a user can act on. Any other exception is a bug and keeps its traceback."""
 
+VERIFY_ADVICE = " `metatrawl verify` offers a repair."
+RESTORE_ADVICE = " If the store is lost, or newer than the catalog, `metatrawl restore` marks what to profile again."
+
 
 class MetaTrawlError(Exception):
     """The message names the file or sample and the cause."""
@@ -31,6 +34,11 @@ class UnsupportedReadsError(MetaTrawlError):
 
 class ProfileCountsUnavailableError(MetaTrawlError):
     """The sample came from allele-mask storage, which keeps alleles but no counts."""
+
+
+def without_advice(message: str) -> str:
+    """Return a message for `verify` and `restore` to show, which need not recommend themselves."""
+    return message.replace(VERIFY_ADVICE, "").replace(RESTORE_ADVICE, "")
 
 
 def require_version(what: object, found: object, supported: int) -> None:

@@ -110,8 +110,10 @@ def cause(sample: Screened) -> str:
     if sample.finding == "dropped":
         return "the sylph databases no longer have all its genomes"
     genomes = ", ".join(sample.genomes[:GENOMES_NAMED]) + (" and more" if sample.genomes[GENOMES_NAMED:] else "")
-    verb = "holds" if sample.finding == "holds" else "is unexamined for"
-    return f"it {verb} {genomes}, which the screen has gained since it was profiled"
+    if sample.finding == "holds":
+        return f"it holds {genomes}, which the screen has gained since it was profiled"
+    # Which genomes the databases had is not always known: 2.0.0 kept no list of them.
+    return f"it is unexamined for {genomes}, which the screen may have lacked when it was profiled"
 
 
 def missing_from_results(project: Project, compared: Collection[str]) -> Iterator[tuple[str, str, str]]:
@@ -133,7 +135,7 @@ def missing_from_results(project: Project, compared: Collection[str]) -> Iterato
         elif sample.finding in (None, "unknown"):
             settled = looked_for(sample.complete_for)
             genomes = sorted({genome for genome in compared if genome not in settled}.difference(own.get(name, ())))
-            why = "it is unexamined for this species, which the screen gained later"
+            why = "it is unexamined for this species, which the screen may have lacked when it was profiled"
         else:
             continue
         yield from ((genome, name, f"{why}; {advice.get(name, 'run sync-profile')}") for genome in genomes)

@@ -135,6 +135,8 @@ def index_sylph_db(cache_dir: Path, sylph_dbs: tuple[Path, ...]) -> None:
     """Index sylph databases ahead of a sync, which otherwise does it at its start. A damaged index is made again."""
     from metatrawl.screen.opened import ensure_index
 
+    if not cache_dir.is_dir():  # no sync would find an index in a misspelt folder
+        raise click.ClickException(f"{cache_dir} does not exist. Name the cache that the syncs use, or make it first.")
     for database in sylph_dbs:
         click.echo(f"sylph_db={database} index={ensure_index(database, cache_dir) or 'not-needed'}")
 

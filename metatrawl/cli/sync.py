@@ -121,14 +121,18 @@ def _summarise(command: str, verb: str, run: Callable[[], "SyncReport"]) -> None
 def _print_forecast(plan: "SyncPlan") -> None:
     from dataclasses import astuple, fields
 
-    from metatrawl.sync.dry_run import UNEXAMINED, Forecast, forecast, peak_scratch
+    from metatrawl.sync.dry_run import UNEXAMINED, Forecast, forecast, peak_scratch, warn_of_missing_programs
 
-    plan.warn_of_stale_samples()
+    plan.warn_of_other_settings()
+    warn_of_missing_programs(plan)
     samples = forecast(plan)
     print_table([field.name for field in fields(Forecast)], map(astuple, samples))
     download = sum(sample.download_bytes for sample in samples if sample.would_be_profiled)
     unexamined = [sample.download_bytes for sample in samples if sample.source == UNEXAMINED]
     more = f" unexamined={len(unexamined)} reprofile_download_gb={sum(unexamined) / 1e9:.3f}" if unexamined else ""
+    for source, label in ("screen", "to_screen"), ("reads-gone", "reads_gone"):
+        if number := sum(sample.source == source for sample in samples):
+            more += f" {label}={number}"
     click.echo(
         f"dry-run samples={sum(sample.would_be_profiled for sample in samples)} restate={len(plan.to_restate)} "
         f"download_gb={download / 1e9:.3f} scratch_gb={peak_scratch(samples, plan.setup.sample_workers) / 1e9:.3f}"

@@ -38,6 +38,7 @@ def restore(db: Path, backup: Path | None, threads: int | None) -> None:
 
 
 def _check_and_repair(db: Path, repair: bool, threads: int | None) -> None:
+    from metatrawl.errors import without_advice
     from metatrawl.execution.budget import usable_cores
     from metatrawl.log import event
     from metatrawl.verify.problems import Problem
@@ -47,7 +48,8 @@ def _check_and_repair(db: Path, repair: bool, threads: int | None) -> None:
     for part, checked in verify_project(db, threads or usable_cores()):
         event(step="verify", status="done", part=part, checked=checked.files, problems=len(checked.problems))
         for problem in checked.problems:
-            click.echo(f"{problem.cause}\n  {'Repair' if problem.repair else 'By hand'}: {problem.remedy}")
+            heading = "Repair" if problem.repair else "Waiting" if problem.is_marked else "By hand"
+            click.echo(f"{without_advice(problem.cause)}\n  {heading}: {problem.remedy}")
         problems += checked.problems
     repairs = [problem.repair for problem in problems if problem.repair]
     if repairs and not (repair or (sys.stdin.isatty() and click.confirm("Make the repairs?"))):
@@ -58,5 +60,8 @@ def _check_and_repair(db: Path, repair: bool, threads: int | None) -> None:
     click.echo(f"verify problems={len(problems)} repaired={len(repairs)}")
     for command in dict.fromkeys(problem.then for problem in problems if problem.then):
         click.echo(f"Next, run: metatrawl {command}")
-    if len(repairs) < len(problems):
+    waiting = [problem.then for problem in problems if problem.is_marked]
+    if len(repairs) + len(waiting) < len(problems):
         raise click.ClickException(f"{db} has problems that need your hand.")
+    if waiting and not repair:
+        raise click.ClickException(f"{db} has samples that are marked to be made again. Run: metatrawl {waiting[0]}")

@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _HOST = f"{zlib.crc32(os.uname().nodename.encode()):08x}"
 _CLAIM = re.compile(r"\.metatrawl-[0-9a-f]{20}\.lock")
 _DAY = 24 * 3600
@@ -35,7 +35,7 @@ def published(path: Path, *, durable: bool = True, via: Path | None = None) -> I
                     os.fsync(written.fileno())
             partial.replace(path)
     except OSError as error:
-        if error.errno in _NO_ROOM or (error.errno and _CLAIM.search(str(error.filename))):
+        if error.errno in NO_ROOM or (error.errno and _CLAIM.search(str(error.filename))):
             raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
         raise
 

@@ -23,7 +23,14 @@ from metatrawl.io.wal import (
     undoable,
     was_interrupted,
 )
-from metatrawl.project.migrations import STORE_VERSION, has_gene_rows, migrate, pending_store_migrations
+from metatrawl.project.migrations import (
+    STORE_VERSION,
+    has_gene_rows,
+    migrate,
+    pending_store_migrations,
+    require_writable,
+    upgrading,
+)
 from metatrawl.project.replacing import finish_replacing, successor_of
 from metatrawl.project.sql import Connection as Connection
 
@@ -178,7 +185,9 @@ class Project:
             if not (pending_store_migrations(self.store_folder, remembered(connection)) or has_gene_rows(connection)):
                 yield connection
                 return
-        self._migrate_store()
+            require_writable(self.path, self.store_folder)  # before the catalog's new version is committed
+        with upgrading(self.path):
+            self._migrate_store()
         with self.write_catalog_alone() as connection:
             yield connection
 

@@ -1,10 +1,20 @@
 """Tables of samples and genomes as people see them: in the Python API, on the command line and in the report."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from metatrawl.project.names import TAXA, bind_taxa
-from metatrawl.project.sql import IS_LIVE, ISOLATES, LIVE_RUNS, LIVE_SAMPLES, Connection, fetch_table, fetch_values
+from metatrawl.project.sql import (
+    IS_LIVE,
+    ISOLATES,
+    LIVE_RUNS,
+    LIVE_SAMPLES,
+    NAMES,
+    Connection,
+    bind_names,
+    fetch_table,
+    fetch_values,
+)
 from metatrawl.taxonomy.naming import Taxon
 
 if TYPE_CHECKING:
@@ -50,18 +60,28 @@ def list_genomes(connection: Connection, taxa: Mapping[str, Taxon], pattern: str
 
 
 def list_samples(
-    connection: Connection, pattern: str, limit: int | None = None, *, complete_only: bool = True
+    connection: Connection,
+    pattern: str,
+    limit: int | None = None,
+    *,
+    complete_only: bool = True,
+    without_files: Iterable[str] = (),
 ) -> "pa.Table":
-    """Return the live samples in whose name the regular expression matches."""
+    """Return the live samples in whose name the regular expression matches.
+
+    One that waits for a new profile is complete by its old one, unless it is among those `without_files`.
+    """
+    status = f"if(r.run_id IN {NAMES}, r.status, coalesce(s.status, r.status))"
+    is_complete = f"s.status = 'complete' AND {status} = 'complete'"
     query = f"""
-        SELECT r.run_id AS sample_id, r.run_id, coalesce(s.status, r.status) AS status,
+        SELECT r.run_id AS sample_id, r.run_id, {status} AS status,
                coalesce(s.created_at, r.added_at) AS created_at, coalesce(s.updated_at, r.updated_at) AS updated_at,
                engine, counts_kind, reads_in, reads_mapped, reads_filtered, flags
         FROM {LIVE_RUNS} r LEFT JOIN samples s USING (run_id)
-        WHERE regexp_matches(r.run_id, $pattern) {"AND s.status = 'complete'" if complete_only else ""}
+        WHERE regexp_matches(r.run_id, $pattern) AND {is_complete if complete_only else "true"}
         ORDER BY r.run_id LIMIT $limit
     """
-    return fetch_table(connection, query, {"pattern": pattern, "limit": limit})
+    return fetch_table(connection, query, {"pattern": pattern, "limit": limit} | bind_names(without_files))
 
 
 def states_and_reads(connection: Connection) -> "pa.Table":

@@ -4,12 +4,16 @@ Reading never changes a project: an old one is made to look new to the reader. T
 docs/formats.md says how to add a version.
 """
 
-from collections.abc import Callable, Mapping
+import errno
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from metatrawl.errors import require_version
+from metatrawl.io.files import temporary_folder
+from metatrawl.log import event
 from metatrawl.project.sql import Connection
 
 STORE_VERSION = "store_version"
@@ -85,6 +89,32 @@ def migrate(connection: Connection, found: int, wanted: int, *, write: bool) -> 
             connection.execute("UPDATE project_settings SET value = ? WHERE key = 'format_version'", [str(version)])
         else:
             connection.execute(MIGRATIONS[version].stand_in)
+
+
+def require_writable(catalog: Path, store: Path) -> None:
+    """Refuse to begin an upgrade that cannot write its files, since it would still lock the earlier release out."""
+    for folder in filter(Path.is_dir, (catalog.parent, store, store / "locks", store / "gene_stats")):
+        try:
+            with temporary_folder(folder):
+                pass
+        except OSError as error:
+            cause = f"{folder} cannot be written ({error.strerror})"
+            raise OSError(error.errno, f"{catalog} needs an upgrade, but {cause}. Nothing was changed.") from error
+
+
+@contextmanager
+def upgrading(catalog: Path) -> Iterator[None]:
+    """Say how the part of an upgrade ends that follows the catalog's new version."""
+    try:
+        yield
+    except OSError as error:
+        cause = f"{error.strerror}: {error.filename}" if error.filename else error.strerror or str(error)
+        raise OSError(
+            error.errno or errno.EIO,
+            f"{cause}. The upgrade of {catalog} is half done: this release can read the project, and the earlier one "
+            "cannot. Nothing is lost. Put the cause right and run the command again, which goes on from here.",
+        ) from error
+    event(step="upgrade", status="done")
 
 
 def has_gene_rows(connection: Connection) -> bool:

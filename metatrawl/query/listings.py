@@ -3,10 +3,12 @@
 from functools import partial
 
 import duckdb
+import pyarrow as pa
 
 from metatrawl.errors import InputError
-from metatrawl.project.catalog import Project
+from metatrawl.project.catalog import Connection, Project
 from metatrawl.project.listings import list_genomes, list_samples
+from metatrawl.project.marked import marked_without_files
 from metatrawl.project.names import read_taxa
 from metatrawl.query.base import Query
 from metatrawl.query.scope import read_frame
@@ -21,7 +23,11 @@ def genomes(project: Project, pattern: str | None) -> Query:
 
 def samples(project: Project, pattern: str | None, complete_only: bool) -> Query:
     read = partial(list_samples, pattern=_checked(pattern), complete_only=complete_only)
-    return Query(lambda: read_frame(project, read, limit=0).schema, lambda scan: [read_frame(project, read)])
+
+    def read_all(connection: Connection) -> pa.Table:
+        return read(connection, without_files=marked_without_files(project, connection))
+
+    return Query(lambda: read_frame(project, read, limit=0).schema, lambda scan: [read_frame(project, read_all)])
 
 
 def _checked(pattern: str | None) -> str:

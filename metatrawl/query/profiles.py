@@ -37,7 +37,8 @@ def _batches(scope: Scope, raw: bool, scan: Scan) -> Iterator[pl.DataFrame]:
         scope.warn_of_unknown_names()
         return
     parts = pl.DataFrame({"sample_id": [p.sample_id for p in profiles], "genome": [p.stored.genome for p in profiles]})
-    wanted = [profiles[index] for index in scan.prune(parts.with_row_index("_index"))["_index"]]
+    parts = scope.with_files(scan.prune(parts.with_row_index("_index")))
+    wanted = [profiles[index] for index in parts["_index"]]
     for profile in wanted:
         require_counts(profile.sample_id, profile.provenance)
         if raw and profile.provenance.counts_kind != "raw":

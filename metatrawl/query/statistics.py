@@ -52,7 +52,8 @@ def _pages(scope: Scope, table: StatisticsTable, scan: Scan) -> Iterator[pl.Data
 
 def _gene_pages(scope: Scope, scan: Scan) -> Iterator[pl.DataFrame]:
     files = GeneStatsFiles(scope.project.store)
-    for samples, genomes in _paged(scope, scan, read_frame(scope.project, count_gene_rows, scope.wanted)):
+    parts = scope.with_files(read_frame(scope.project, count_gene_rows, scope.wanted))
+    for samples, genomes in _paged(scope, scan, parts):
         with scope.project.read() as connection:
             tables = read_gene_page(connection, files, scope.wanted, scan.schema.names(), samples, genomes)
         if tables:

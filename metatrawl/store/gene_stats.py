@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from metatrawl.errors import DamagedFileError, require_version
+from metatrawl.errors import VERIFY_ADVICE, DamagedFileError, require_version
 from metatrawl.io.files import published
 from metatrawl.store.gene_codec import GENE_STATS, GeneList, decode_part, encode_part
 from metatrawl.store.records import GenePart
@@ -107,7 +107,7 @@ class GeneStatsFiles:
             raise self._damage(path, "is damaged: its content does not match its checksum")
 
     def _damage(self, path: str, cause: str) -> DamagedFileError:
-        return DamagedFileError(f"{self.store.folder / path} {cause}. `metatrawl verify` offers a repair.")
+        return DamagedFileError(f"{self.store.folder / path} {cause}.{VERIFY_ADVICE}")
 
 
 def with_all_columns(rows: pa.Table) -> pa.Table:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from metatrawl.errors import DamagedFileError, FormatVersionError, require_version
+from metatrawl.errors import VERIFY_ADVICE, DamagedFileError, FormatVersionError, require_version
 from metatrawl.store.records import StoredGenome
 from metatrawl.store.sample_files import SampleFiles, checksum
 
@@ -42,7 +42,7 @@ class LinkageFiles(SampleFiles):
         except FormatVersionError:
             raise
         except DamagedFileError as error:
-            raise DamagedFileError(f"{error}. `metatrawl verify` offers a repair.") from None
+            raise DamagedFileError(f"{error}.{VERIFY_ADVICE}") from None
         raise DamagedFileError(f"{self.store / name} does not belong to the sample's counts of {stored.genome}")
 
     def check(self, name: str) -> None:

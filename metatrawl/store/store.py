@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import zstandard
 from numpy.typing import NDArray
 
-from metatrawl.errors import DamagedFileError, require_version
+from metatrawl.errors import RESTORE_ADVICE, VERIFY_ADVICE, DamagedFileError, require_version
 from metatrawl.genomes.reference import UNKNOWN, Gene, Genes, Genome, Reference
 from metatrawl.io.files import published
 from metatrawl.io.fingerprints import touch_stamp
@@ -313,12 +313,11 @@ def _opened(path: Path, keep_footer: bool = False) -> Iterator[_OpenFile]:
         with pq.ParquetFile(path, metadata=footer, pre_buffer=False, page_checksum_verification=True) as file:
             yield _OpenFile(path, file)
     except FileNotFoundError as error:
-        advice = "If the store is lost, or newer than the catalog, `metatrawl restore` marks what to profile again"
-        raise DamagedFileError(f"{path} is missing. {advice}.") from error
+        raise DamagedFileError(f"{path} is missing.{RESTORE_ADVICE}") from error
     except PermissionError:
         raise
     except (OSError, LookupError, TypeError, ValueError, pa.ArrowException, zstandard.ZstdError) as error:
-        raise DamagedFileError(f"{path} is damaged: {error}. `metatrawl verify` offers a repair.") from error
+        raise DamagedFileError(f"{path} is damaged: {error}.{VERIFY_ADVICE}") from error
 
 
 # A sample's footer lists all its genomes, and with thousands takes far longer to read than one of them.

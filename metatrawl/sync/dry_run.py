@@ -1,5 +1,6 @@
 """What a sync would do, download and need, found without changing anything."""
 
+import logging
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -7,16 +8,20 @@ from metatrawl.archives.reads import plan_reads
 from metatrawl.archives.runs import ArchiveRuns
 from metatrawl.archives.settings import ArchiveSettings
 from metatrawl.changes.species import cause
-from metatrawl.errors import MetaTrawlError
+from metatrawl.errors import InputError, MetaTrawlError
+from metatrawl.log import event
 from metatrawl.project.runs import Sample, can_be_read, registered_samples
 from metatrawl.project.screens import Screened
 from metatrawl.project.states import outcome
-from metatrawl.reads.sources import AlignmentFile, AssemblyFile, ReadFiles
+from metatrawl.reads.sources import AlignmentFile, AssemblyFile, LocalSource, ReadFiles
 from metatrawl.sync.plan import SyncPlan
+from metatrawl.sync.scratch import room_for_copy
 
 UNEXAMINED = "unexamined"
 _LOOKUPS_AT_ONCE = 4
 _LOCAL_SOURCES = {ReadFiles: "fastq", AlignmentFile: "bam", AssemblyFile: "assembly"}
+# Counting keeps about 50 bytes for a pair of reads, which takes at least 100 bytes compressed and 500 as text.
+_KEPT_OF_COMPRESSED, _KEPT_OF_TEXT = 0.5, 0.1
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,8 @@ def forecast(plan: SyncPlan) -> list[Forecast]:
         from metatrawl.sync.examine import as_sketches_tell  # NumPy loads only if the databases have changed
 
         species = as_sketches_tell(plan.setup, species)
-    reasons = plan.reopened | species.to_profile(plan.reprofile)
+    reasons = {name: f"it was made with other settings: {differs}" for name, differs in plan.reprofiled.items()}
+    reasons |= plan.reopened | species.to_profile(plan.reprofile)
     names = sorted({*plan.samples, *reasons})
     behind = {sample.sample_id: (sample, advice) for sample, advice in species.without(set(names)).left_behind()}
     with project.read() as connection:
@@ -57,6 +63,14 @@ def forecast(plan: SyncPlan) -> list[Forecast]:
         else replace(each, reason=each.reason or reasons.get(each.sample_id))
         for each, sample in zip(found, samples, strict=True)
     ]
+
+
+def warn_of_missing_programs(plan: SyncPlan) -> None:
+    """Warn of what would stop the sync. A dry run goes on, since the sync may be meant for another machine."""
+    try:
+        plan.setup.require_programs()
+    except InputError as error:
+        event(logging.WARNING, step="sync", status="warning", cause=error)
 
 
 def forecast_samples(samples: list[Sample], archives: ArchiveSettings) -> list[Forecast]:
@@ -71,13 +85,23 @@ def peak_scratch(forecasts: list[Forecast], sample_workers: int) -> int:
 
 def _forecast(sample: Sample, archives: ArchiveSettings) -> Forecast:
     if not isinstance(sample.source, ArchiveRuns):
-        return Forecast(sample.sample_id, _LOCAL_SOURCES[type(sample.source)])
+        return Forecast(sample.sample_id, _LOCAL_SOURCES[type(sample.source)], 0, _local_scratch(sample.source))
     try:
         reads = plan_reads(sample.source, archives)
     except MetaTrawlError as error:
         return Forecast(sample.sample_id, outcome(error)[0], reason=str(error))
     source = "ena" if all(run.files for run in reads.runs) else "sra"
     return Forecast(sample.sample_id, source, reads.download_bytes, reads.scratch_bytes)
+
+
+def _local_scratch(source: LocalSource) -> int:
+    """Estimate from the sizes of a sample's own files what profiling it puts into scratch."""
+    if not can_be_read(source):
+        return 0
+    if not isinstance(source, ReadFiles):
+        return round(_KEPT_OF_COMPRESSED * source.path.stat().st_size)
+    copy, size = room_for_copy(source.paths), sum(path.stat().st_size for path in source.paths)
+    return copy + round((_KEPT_OF_COMPRESSED if copy else _KEPT_OF_TEXT) * size)
 
 
 def _left_behind(if_profiled: Forecast, sample: Sample, screened: Screened, advice: str) -> Forecast:

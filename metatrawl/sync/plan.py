@@ -109,6 +109,8 @@ class SyncPlan:
     `new_settings` are those that the project does not remember yet.
     `species` has the complete samples that were screened against other databases, and `for_species` those of them
     that are among the `samples`, with the cause.
+    `reprofiled` are the stale samples that `reprofile` has put among the `samples`, with what differs.
+    `replaced_databases` are the remembered sylph databases, if a fixed reference now takes their place.
     """
 
     setup: Setup
@@ -121,12 +123,19 @@ class SyncPlan:
     species: NewSpecies
     for_species: dict[str, str]
     reprofile: bool
+    reprofiled: dict[str, str]
+    replaced_databases: tuple[Path, ...]
 
     @property
     def has_work(self) -> bool:
         return bool(self.samples or self.to_restate or self.species.to_examine())
 
-    def warn_of_stale_samples(self) -> None:
+    def warn_of_other_settings(self) -> None:
+        """Warn of a screen that is given up, and of samples that were made otherwise than is now asked."""
+        if self.replaced_databases:
+            flags = " ".join(f"--sylph-db {path}" for path in self.replaced_databases)
+            cause = "the fixed reference replaces the remembered screen, for later samples too"
+            event(logging.WARNING, step="sync", status="warning", cause=cause, advice=f"to screen again, give {flags}")
         for difference in sorted(set(self.stale.values())):
             names = [name for name, differs in self.stale.items() if differs == difference]
             advice = "made with other settings than now asked; --reprofile redoes them"
@@ -149,7 +158,7 @@ class SyncPlan:
                     note_file_ends(connection, name)
         for name, cause in (self.reopened | self.for_species).items():
             event(sample=name, step="sync", status="changed", cause=cause)
-        self.warn_of_stale_samples()
+        self.warn_of_other_settings()
         self.species.without(self.samples).warn()
 
 
@@ -201,6 +210,7 @@ def plan_sync(db: Path, given: GivenPaths, config: WorkflowConfig, reprofile: bo
     stale = {name: differs for name, differs in stale.items() if name not in samples}
     if species.databases_id and all(sample.finding for sample in species.samples):
         asked[LAST_DATABASES] = species.databases_id
+    reprofiled = stale if reprofile else {}
     if reprofile:
         samples, stale = samples | {name: settled[name] for name in stale}, {}
     to_restate |= changes.other_genes.keys() & complete
@@ -217,6 +227,8 @@ def plan_sync(db: Path, given: GivenPaths, config: WorkflowConfig, reprofile: bo
         species,
         for_species,
         reprofile,
+        reprofiled,
+        GenomeSources.from_settings(project, known).sylph_dbs if setup.sources.reference else (),
     )
 
 

@@ -24,11 +24,7 @@ from metatrawl.screen.kept import fitted
 from metatrawl.store.sketches import Sketches
 from metatrawl.store.store import Store
 from metatrawl.sync.resources import SharedResources
-from metatrawl.sync.scratch import DOWNLOADS, size_of
-
-_COMPRESSED = (".gz", ".bgz", ".bz2", ".xz", ".zst")
-_COPY_BYTES_PER_BYTE = 2
-"""A packed copy takes about as much as the gzipped reads if they have four qualities, and up to twice that if more."""
+from metatrawl.sync.scratch import DOWNLOADS, room_for_copy, size_of
 
 
 class SampleWork:
@@ -71,11 +67,9 @@ class SampleWork:
 
     def make_room_for_copy(self, reads: ReadFiles) -> None:
         """Set `reads_copy` if the reads are compressed, will be mapped here, and scratch has room to spare."""
-        is_wanted = any(path.suffix in _COMPRESSED for path in reads.paths)
-        if is_wanted and not self.setup.config.stages.alignment.on_cluster:
-            room = _COPY_BYTES_PER_BYTE * sum(path.stat().st_size for path in reads.paths)
-            if self._disk.enter_context(self.shared.disk.take_if_spare(room)):
-                self.reads_copy = PackedCopy(self._copy_file, room)
+        room = 0 if self.setup.config.stages.alignment.on_cluster else room_for_copy(reads.paths)
+        if room and self._disk.enter_context(self.shared.disk.take_if_spare(room)):
+            self.reads_copy = PackedCopy(self._copy_file, room)
 
     @contextmanager
     def room_to_map(self, count: CountSpec) -> Iterator[int]:

@@ -5,18 +5,21 @@ import json
 import os
 import shutil
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
 from metatrawl.execution.retries import may_pass
-from metatrawl.io.files import file_name, locked, sweep, temporary
+from metatrawl.io.files import NO_ROOM, file_name, locked, sweep, temporary
 from metatrawl.log import event
 
 DOWNLOADS = "downloads"
 _MARKER = ".metatrawl-scratch"
 _RUN_FOLDER = "metatrawl-run"
+_COMPRESSED = (".gz", ".bgz", ".bz2", ".xz", ".zst")
+_COPY_BYTES_PER_BYTE = 2
+"""A packed copy takes about as much as the gzipped reads if they have four qualities, and up to twice that if more."""
 
 
 class Scratch:
@@ -48,7 +51,7 @@ class Scratch:
     @contextmanager
     def sample_folder(self, sample_id: str) -> Iterator[Path]:
         """Removed afterwards, but for downloads that another try can go on from."""
-        with self._own(sample_id, sample_id) as folder:
+        with self._named_if_full(), self._own(sample_id, sample_id) as folder:
             self._in_use.add(folder)
             keep_downloads = False
             try:
@@ -60,6 +63,17 @@ class Scratch:
                 outcome = "kept" if self._clear(folder, keep_downloads) else "removed"
                 shown = min(str(folder), os.path.relpath(folder), key=lambda path: len(path.lstrip("/")))
                 event(sample=sample_id, step="cleanup", status="done", **{outcome: shown})
+
+    @contextmanager
+    def _named_if_full(self) -> Iterator[None]:
+        """A sample's files in scratch may have no name. Those that it writes elsewhere are named in their errors."""
+        try:
+            yield
+        except OSError as error:
+            if error.errno not in NO_ROOM or not Path(error.filename or self.root).is_relative_to(self.root):
+                raise
+            advice = "Make room there, or name another folder with --scratch-dir"
+            raise OSError(error.errno, f"{error.strerror} in the scratch folder {self.root}. {advice}") from error
 
     @contextmanager
     def _own(self, name: str, sample_id: str | None) -> Iterator[Path]:
@@ -101,6 +115,12 @@ class Scratch:
             self._keepable -= size if kept else 0
         _remove(folder, keep_downloads=kept)
         return kept
+
+
+def room_for_copy(reads: Sequence[Path]) -> int:
+    """The most bytes that a packed copy of these files takes. Reads that are not compressed get none."""
+    is_wanted = any(path.suffix in _COMPRESSED for path in reads)
+    return _COPY_BYTES_PER_BYTE * sum(path.stat().st_size for path in reads) if is_wanted else 0
 
 
 def sweep_scratch(root: Path, project: Path, pending: Collection[str]) -> None:

@@ -15,6 +15,7 @@ from metatrawl.log import left_out
 from metatrawl.matrix.axis import merge_references, on_axis
 from metatrawl.project.catalog import Project
 from metatrawl.project.genes import ProjectGenes, latest_genes
+from metatrawl.project.marked import FILES_ARE_GONE, marked_without_files
 from metatrawl.project.names import read_taxa
 from metatrawl.project.profiles import GenomeProfile, genome_profiles, has_profile
 from metatrawl.settings.counting import ASSEMBLY_ENGINE
@@ -129,6 +130,8 @@ def genome_cohorts(
     asked = {profile.sample_id for profile in profiles}.union(samples)
     outdated = {name: why for name, why in outdated_for_results(project).items() if name in asked}
     unusable |= {name: f"{why}; run sync-profile" for name, why in outdated.items()}
+    with project.read() as connection:
+        unusable |= dict.fromkeys(marked_without_files(project, connection) & asked, FILES_ARE_GONE)
     for name, why in sorted(unusable.items()):
         if samples:
             raise ProfileCountsUnavailableError(f"{name} has no counts to find variants in: {why}")

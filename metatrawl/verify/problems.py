@@ -21,13 +21,15 @@ class Problem:
 
     `repair` does what `remedy` says. Without one, the remedy is the user's. `then` is a command to run after it.
 
-    A repair may return something to tell the user.
+    A repair may return something to tell the user. A problem `is_marked` if it has had its repair, and only waits for
+    the command `then`.
     """
 
     cause: str
     remedy: str
     repair: Callable[[], str | None] | None = None
     then: str | None = None
+    is_marked: bool = False
 
 
 @dataclass(frozen=True)

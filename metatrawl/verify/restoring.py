@@ -1,6 +1,7 @@
 """Putting a backup of the catalog to use, beside a newer store or none. `verify` then finds what the store lacks."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,13 +13,14 @@ from metatrawl.errors import DamagedFileError, InputError, MetaTrawlError
 from metatrawl.io.files import locked, temporary_folder
 from metatrawl.io.wal import undo_of, wal_of
 from metatrawl.project.catalog import Project, naming_failures, open_duckdb
-from metatrawl.project.mending import samples_with_counts
 from metatrawl.project.ownership import identity
 from metatrawl.project.replacing import name_aside, replace_catalog
 from metatrawl.project.runs import run_states
+from metatrawl.project.taking_over import take_over_profiles
 from metatrawl.verify.backups import require_own_backup
 from metatrawl.verify.databases import read_all
 from metatrawl.verify.problems import listed
+from metatrawl.verify.store import samples_with_unknown_counts
 
 
 def restore_catalog(db: Path, backup: Path | None) -> Iterator[str]:
@@ -38,7 +40,14 @@ def restore_catalog(db: Path, backup: Path | None) -> Iterator[str]:
         project.store_folder.mkdir(exist_ok=True)
     else:
         raise InputError(f"{db} does not exist. Name the copy of it with --backup.")
-    if later := _profiled_since(Project.open(db)):
+    project = Project.open(db)
+    for replaced in _replaced_catalogs(project):
+        try:
+            if taken := take_over_profiles(project, replaced):
+                yield f"The reads of {listed(taken)} are gone, so the newer profiles are taken over from {replaced}."
+        except DamagedFileError as error:
+            yield f"No profile is taken over from {replaced}: {error}"
+    if later := sorted(samples_with_unknown_counts(project)):
         yield (
             f"The store has counts of {listed(later)} that are newer than this catalog, which does not know their "
             "reads or settings. They are not used: add those samples again if need be, and profile them."
@@ -80,8 +89,8 @@ def _put_back(project: Project, backup: Path) -> Path | None:
             return replace_catalog(project.path, new)
 
 
-def _profiled_since(project: Project) -> list[str]:
-    """Find the samples that have a file in the store which the catalog does not name."""
-    with project.read() as connection:
-        named = {project.store_folder / file for file, _ in samples_with_counts(connection).values()}
-    return sorted(project.store.samples_of(set(project.store.files("profiles")) - named))
+def _replaced_catalogs(project: Project) -> list[Path]:
+    """List the whole catalogs that this restore or an earlier one has set aside, the latest first."""
+    is_kept = re.compile(re.escape(project.path.name) + r"\.replaced\d*").fullmatch
+    kept = [path for path in project.path.parent.iterdir() if is_kept(path.name)]
+    return sorted(kept, key=lambda path: path.stat().st_mtime, reverse=True)

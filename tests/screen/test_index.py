@@ -207,4 +207,7 @@ def test_a_kept_sketch_is_looked_through_with_the_index(study, monkeypatch, c):
 
 
 def test_the_command_says_when_no_index_is_needed(study, metatrawl):
-    assert "index=not-needed" in metatrawl("cache", "index-sylph-db", "--cache-dir", study.cache, study.database).stdout
+    command = "cache", "index-sylph-db", "--cache-dir", study.cache, study.database
+    assert f"{study.cache} does not exist" in metatrawl(*command, code=1).stderr and not study.cache.exists()
+    study.cache.mkdir()
+    assert "index=not-needed" in metatrawl(*command).stdout
