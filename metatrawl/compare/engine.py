@@ -72,12 +72,13 @@ class Engine:
         later, earlier = np.nonzero(np.tri(tile.later, tile.earlier, tile.first_later - 1, bool))
         later += tile.first_later
         columns = {name: counts[later, earlier] for name, counts in self._count(samples, tile, threads).items()}
+        if not (overlapping := columns["positions"] > 0).all():  # before the walk: thin samples have many such pairs
+            later, earlier = later[overlapping], earlier[overlapping]
+            columns = {name: columns.pop(name)[overlapping] for name in list(columns)}
         if self._walks:
             columns |= self._walk(samples, np.column_stack([earlier, later]), threads)
         slots = np.array([member.slot for member in tile.members], np.int32)
         columns = {"slot_1": slots[earlier], "slot_2": slots[later]} | columns
-        if not (overlapping := columns["positions"] > 0).all():
-            columns = {name: columns.pop(name)[overlapping] for name in list(columns)}
         return pa.table({name: _arrow(values) for name, values in columns.items()})
 
     def differing_cells(self) -> Cells:

@@ -56,8 +56,8 @@ def _write(job: BuildJob, old: Matrix | None, threads: int, memory: int) -> Buil
     kept = _reusable_rows(native, header, axis) if native and recipe.layout == "native" else {}
 
     def row(profile: GenomeProfile) -> MatrixRow:
-        counts = store.counts(profile.file, profile.stored).without_errors(profile.provenance.error_model)
         min_cov = 1 if profile.provenance.counts_kind == "alleles" else job.min_cov
+        counts = store.counts(profile.file, profile.stored).without_errors(profile.provenance.error_model, min_cov)
         return MatrixRow.from_counts(on_axis(counts, axis.reference), min_cov, recipe.storage_mode == "counts")
 
     def packed(profile: GenomeProfile) -> PackedRow:

@@ -36,8 +36,11 @@ class GenomeCounts:
         counts[self.sites] = self.site_counts
         return counts
 
-    def without_errors(self, model: ErrorModel | None) -> "GenomeCounts":
-        """Return the same sites, with every count that errors could explain set to 0. None changes nothing."""
+    def without_errors(self, model: ErrorModel | None, least_depth: int = 1) -> "GenomeCounts":
+        """Return the same sites, with every count that errors could explain set to 0. None changes nothing.
+
+        A caller that ignores the cells under a `least_depth` saves time by giving it. Those may then keep their errors.
+        """
         if model is None:
             return self
         site_depth = self.depth[self.sites]
@@ -46,9 +49,9 @@ class GenomeCounts:
         credible = self.site_counts > np.searchsorted(bounds, site_depth)[:, None]
         site_counts = self.site_counts * (credible & (self.site_counts >= model.min_freq * site_depth[:, None]))
         # Elsewhere the one count is the depth, and only the shallowest depths fail.
-        depths = np.arange(min(deepest, len(bounds)) + 1)
+        depths = np.arange(least_depth, min(deepest, len(bounds)) + 1)
         depth = self.depth.copy()
-        for failing in depths[depths <= np.searchsorted(bounds, depths)][1:]:
+        for failing in depths[depths <= np.searchsorted(bounds, depths)]:
             depth *= depth != failing
         depth[self.sites] = site_counts.sum(axis=1)
         return GenomeCounts(self.reference, depth, self.sites, site_counts)

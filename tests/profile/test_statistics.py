@@ -62,6 +62,9 @@ def test_error_model_and_statistics(seed, model, tmp_path):
     filtered, bases = raw.without_errors(model), raw.reference.bases.tolist()
     rows = [naive_filter(row, model) for row in raw.dense().tolist()]
     assert filtered.dense().tolist() == rows
+    for least in (2, 5):
+        quick = raw.without_errors(model, least).dense().tolist()
+        assert [row if sum(row) >= least else 0 for row in quick] == [row if sum(row) >= least else 0 for row in rows]
 
     ranges = [("outer", "a", 1, 60), ("nested", "a", 10, 20), ("point", "b", 5, 5), ("last", "b", 40, 90)]
     store = Store(tmp_path)
