@@ -69,9 +69,11 @@ def refresh_results(project: Project, config: WorkflowConfig, progress: Progress
     failures.run(lambda: unless_failed(sync_build(db, matrices, (), config, progress=progress)))
     failures.run(lambda: unless_failed(sync_compare(db, matrices, compares, config, CompareOptions(), progress)))
     shown, threads = ReportSettings(view=config.genome_view), config.threads or usable_cores()
-    write_report(db, None, compares, shown, threads=threads)
+    # The first strains make the catalog remember their folder, which would outdate a report that came before them.
+    if has_strains := Memory.of(project).main(STRAINS):
+        write_report(db, None, compares, shown, threads=threads)
     note, state = _state_of_results(project)
-    if read_note(note) != state:
+    if not has_strains or read_note(note) != state:
         from metatrawl.sync.strains import sync_strains
 
         sync_strains(db, compares, None, StrainSettings())
