@@ -6,7 +6,7 @@ Both files are caches: one that is missing, damaged or made by other code is mad
 import json
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, astuple, fields
 from functools import lru_cache
 from pathlib import Path
@@ -49,6 +49,11 @@ class SavedCohort:
         self.dominant = lru_cache(_KEPT_IN_MEMORY)(self._read_dominant)
         self.evidence = lru_cache(_KEPT_IN_MEMORY)(self._read_evidence)
 
+    def close(self) -> None:
+        """Free the kept samples. The caches refer back to the cohort, so they would wait for the collector."""
+        self.dominant.cache_clear()
+        self.evidence.cache_clear()
+
     def _read_dominant(self, sample: int) -> Genotype:
         return Genotype(**_unpacked(self._file.read(f"{self._keys[sample]}/dominant"), _DOMINANT))
 
@@ -70,12 +75,12 @@ def saved_cohort(
     with ExitStack() as opened:
         old = opened.enter_context(zipfile.ZipFile(path)) if path.exists() else None
         if old and set(old.namelist()) == wanted:
-            yield SavedCohort(old, keys, reference)
+            yield opened.enter_context(closing(SavedCohort(old, keys, reference)))
             return
         with published(path, durable=False) as partial:
             _write_cohort(partial, keys, old, weigh, threads)
             new = opened.enter_context(zipfile.ZipFile(partial))  # before another run can replace it
-        yield SavedCohort(new, keys, reference)
+        yield opened.enter_context(closing(SavedCohort(new, keys, reference)))
 
 
 @contextmanager
