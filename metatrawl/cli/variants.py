@@ -2,7 +2,7 @@
 
 import click
 
-from metatrawl.cli import variants_export, variants_linkage, variants_profile
+from metatrawl.cli import variants_export, variants_linkage, variants_profile, variants_tables
 
 
 @click.group()
@@ -10,6 +10,10 @@ def variants() -> None:
     """Find SNVs, diversity and selection within strains, from the stored counts."""
 
 
+variants.add_command(variants_tables.snvs)
+variants.add_command(variants_tables.frequencies)
+variants.add_command(variants_tables.diversity)
+variants.add_command(variants_tables.selection)
 variants.add_command(variants_linkage.linkage)
 variants.add_command(variants_linkage.codons)
 variants.add_command(variants_export.export)

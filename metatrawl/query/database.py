@@ -13,12 +13,10 @@ from metatrawl.query import listings
 from metatrawl.query.base import Query
 from metatrawl.query.functions import functions_query
 from metatrawl.query.genes import genes_query
-from metatrawl.query.linkage import codons_query, linkage_query
 from metatrawl.query.profiles import profile_query
 from metatrawl.query.scope import Scope
 from metatrawl.query.statistics import gene_statistics_query, statistics_query
-from metatrawl.variants.linkage_settings import LinkageSettings
-from metatrawl.variants.settings import AlleleSettings
+from metatrawl.query.variant_tables import VariantTables
 
 
 def open_database(path: str | Path) -> "MetaTrawlDatabase":
@@ -27,7 +25,7 @@ def open_database(path: str | Path) -> "MetaTrawlDatabase":
 
 
 @dataclass(frozen=True)
-class MetaTrawlDatabase:
+class MetaTrawlDatabase(VariantTables):
     project: Project
 
     @property
@@ -60,29 +58,18 @@ class MetaTrawlDatabase:
         """Query the best hit of each gene that `genes annotate` found one for."""
         return functions_query(self.project, genome)
 
-    def linkage(
-        self,
-        *,
-        min_fragments: int = LinkageSettings.min_fragments,
-        min_cov: int | None = None,
-        min_freq: float | None = None,
-    ) -> Query:
-        """Query how strongly the alleles on the same fragments are linked."""
-        return linkage_query(Scope(self.project), AlleleSettings(min_cov, min_freq), LinkageSettings(min_fragments))
-
-    def codons(self, *, min_cov: int | None = None, min_freq: float | None = None) -> Query:
-        """Query the whole codons that fragments show, with their amino acids."""
-        return codons_query(Scope(self.project), AlleleSettings(min_cov, min_freq))
-
     def genome(self, genome: str) -> "GenomeView":
         return GenomeView(self.project, genome.strip())
 
     def sample(self, sample_id: str) -> "SampleView":
         return SampleView(self.project, sample_id.strip())
 
+    def _whole_scope(self) -> Scope:
+        return Scope(self.project)
+
 
 @dataclass(frozen=True)
-class GenomeView:
+class GenomeView(VariantTables):
     """One genome across samples."""
 
     project: Project
@@ -101,26 +88,15 @@ class GenomeView:
         """Query the base counts at each covered position. `raw` keeps those that the error model would remove."""
         return profile_query(self._scope(), raw)
 
-    def linkage(
-        self,
-        *,
-        min_fragments: int = LinkageSettings.min_fragments,
-        min_cov: int | None = None,
-        min_freq: float | None = None,
-    ) -> Query:
-        """Query how strongly the alleles on the same fragments are linked."""
-        return linkage_query(self._scope(), AlleleSettings(min_cov, min_freq), LinkageSettings(min_fragments))
-
-    def codons(self, *, min_cov: int | None = None, min_freq: float | None = None) -> Query:
-        """Query the whole codons that fragments show, with their amino acids."""
-        return codons_query(self._scope(), AlleleSettings(min_cov, min_freq))
+    def _whole_scope(self) -> Scope:
+        return self._scope()
 
     def _scope(self, gene: str | None = None) -> Scope:
         return Scope(self.project, genome=self.genome, gene=gene)
 
 
 @dataclass(frozen=True)
-class SampleView:
+class SampleView(VariantTables):
     """One sample across genomes."""
 
     project: Project
@@ -139,20 +115,8 @@ class SampleView:
         """Query the base counts at each covered position. `raw` keeps those that the error model would remove."""
         return profile_query(self._scope(genome), raw)
 
-    def linkage(
-        self,
-        genome: str | None = None,
-        *,
-        min_fragments: int = LinkageSettings.min_fragments,
-        min_cov: int | None = None,
-        min_freq: float | None = None,
-    ) -> Query:
-        """Query how strongly the alleles on the same fragments are linked."""
-        return linkage_query(self._scope(genome), AlleleSettings(min_cov, min_freq), LinkageSettings(min_fragments))
-
-    def codons(self, genome: str | None = None, *, min_cov: int | None = None, min_freq: float | None = None) -> Query:
-        """Query the whole codons that fragments show, with their amino acids."""
-        return codons_query(self._scope(genome), AlleleSettings(min_cov, min_freq))
+    def _whole_scope(self) -> Scope:
+        return self._scope(None)
 
     def _scope(self, genome: str | None, gene: str | None = None) -> Scope:
         return Scope(self.project, self.sample_id, genome, gene)
