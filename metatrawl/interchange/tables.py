@@ -14,18 +14,16 @@ from metatrawl.project.statistics import has_genome
 from metatrawl.query.base import Query
 from metatrawl.query.comparison import Comparison, open_comparison
 from metatrawl.query.database import MetaTrawlDatabase
-from metatrawl.query.linkage import codons_query, linkage_query
 from metatrawl.query.profiles import profile_query
 from metatrawl.query.scope import Scope
 from metatrawl.query.statistics import gene_statistics_query, statistics_query
+from metatrawl.query.variant_tables import VariantTables
 from metatrawl.strains.genome import PAIRS
 from metatrawl.strains.study import Strains, open_strains
-from metatrawl.variants.linkage_settings import LinkageSettings
-from metatrawl.variants.settings import AlleleSettings
 
 
 @dataclass(frozen=True)
-class TableChoice:
+class TableChoice(VariantTables):
     """The samples and genomes whose rows are wanted. None means all."""
 
     project: Project
@@ -40,6 +38,9 @@ class TableChoice:
     def scope(self) -> Scope:
         """Narrowed where that saves reading. The rows are filtered afterwards in any case."""
         return Scope(self.project, *(names[0] if len(names) == 1 else None for names in (self.samples, self.genomes)))
+
+    def _whole_scope(self) -> Scope:
+        return self.scope
 
     def comparisons(self) -> Comparison:
         return open_comparison(Memory.of(self.project).folder(COMPARISONS).path)
@@ -84,8 +85,13 @@ _SOURCES: dict[str, Callable[[TableChoice], Query | Iterable[pl.DataFrame]]] = {
     "abundance": lambda choice: statistics_query(choice.scope, "sylph_abundance"),
     "positions": lambda choice: profile_query(choice.scope, raw=False),
     "raw_positions": lambda choice: profile_query(choice.scope, raw=True),
-    "linkage": lambda choice: linkage_query(choice.scope, AlleleSettings(), LinkageSettings()),
-    "codons": lambda choice: codons_query(choice.scope, AlleleSettings()),
+    "snvs": lambda choice: choice.snvs(),
+    "diversity": lambda choice: choice.diversity(),
+    "gene_diversity": lambda choice: choice.diversity("gene"),
+    "selection": lambda choice: choice.selection(),
+    "gene_selection": lambda choice: choice.selection("gene"),
+    "linkage": lambda choice: choice.linkage(),
+    "codons": lambda choice: choice.codons(),
     "comparisons": lambda choice: choice.comparisons().genomes(),
     "pairs": lambda choice: choice.comparisons().pairs(genome=choice.scope.genome),
     "gene_pairs": lambda choice: choice.comparisons().genes(genome=choice.scope.genome),

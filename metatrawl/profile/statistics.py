@@ -27,7 +27,7 @@ class ReadStarts:
 
 
 @dataclass(frozen=True)
-class Alleles:
+class CredibleAlleles:
     """What is left once errors are filtered out. The arrays have an entry for each site."""
 
     deep_cells: int
@@ -90,7 +90,7 @@ def coverage_statistics(cells: NDArray[np.int64], length: int) -> Statistics:
     }
 
 
-def allele_statistics(alleles: Alleles) -> Statistics:
+def allele_statistics(alleles: CredibleAlleles) -> Statistics:
     """How the sample's alleles differ from the reference and among themselves."""
     depth, top, called, total = alleles.depth, alleles.top, alleles.is_called, alleles.called_cells
     return {

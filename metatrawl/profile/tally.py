@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from metatrawl.genomes.reference import UNKNOWN
 from metatrawl.profile import statistics_kernels as kernels
-from metatrawl.profile.statistics import Alleles, RangeSums
+from metatrawl.profile.statistics import CredibleAlleles, RangeSums
 from metatrawl.settings.counting import MIN_COV, ErrorModel
 from metatrawl.store.codec import expand, unpack_integers
 from metatrawl.store.counts import most_errors
@@ -17,7 +17,7 @@ from metatrawl.store.lookup import split_depths
 @dataclass(frozen=True)
 class Tally:
     cells_by_depth: NDArray[np.int64]
-    alleles: Alleles
+    alleles: CredibleAlleles
     ranges: RangeSums
 
 
@@ -57,7 +57,7 @@ def tally(
     depth, top, on_reference = kernels.credible_counts(counts, raw_depths, site_bases, errors, min_freq)
     is_called = (depth >= MIN_COV) & (site_bases != UNKNOWN)
     elsewhere = histogram - np.bincount(raw_depths, minlength=len(histogram))
-    alleles = Alleles(
+    alleles = CredibleAlleles(
         deep_cells=int(elsewhere[is_deep].sum() + np.count_nonzero(depth >= MIN_COV)),
         deeper_cells=int(elsewhere[left_of > MIN_COV].sum() + np.count_nonzero(depth > MIN_COV)),
         called_cells=int(elsewhere[is_deep].sum() + np.count_nonzero(is_called)),

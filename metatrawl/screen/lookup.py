@@ -22,7 +22,7 @@ class SampleKmers:
         shift = min(63, max(spacing.bit_length() + 1, finest))  # two to four hashes a bucket
         buckets = (sampling.limit >> shift) + 1
         starts, signatures = np.zeros(buckets + 1, np.uint32), np.zeros(buckets, np.uint64)
-        self._table = kernels.Table(np.array(hashes, np.uint64), shift, starts, signatures)
+        self._table = kernels.HashTable(np.array(hashes, np.uint64), shift, starts, signatures)
         kernels.fill_buckets(self._table)
 
     def counts_of(self, hashes: Hashes) -> NDArray[np.uint32]:

@@ -13,7 +13,7 @@ SIGNATURE_BITS = 12
 _u = np.uint64
 
 
-class Table(NamedTuple):
+class HashTable(NamedTuple):
     """Sorted hashes in buckets, by their bits above `shift`. A bucket's hashes begin at its entry of `starts`.
 
     Each hash sets two bits of its bucket's signature, so one word rules out about 99 in 100 absent hashes.
@@ -32,7 +32,7 @@ def _signature(kmer: np.uint64, shift: int) -> np.uint64:
 
 
 @kernel
-def fill_buckets(table: Table) -> None:
+def fill_buckets(table: HashTable) -> None:
     """`starts` and `signatures` begin as zeros."""
     for kmer in table.hashes:
         bucket = signed(kmer >> _u(table.shift))
@@ -43,7 +43,7 @@ def fill_buckets(table: Table) -> None:
 
 
 @helper
-def _place(table: Table, kmer: np.uint64, ignored_bits: int) -> int:
+def _place(table: HashTable, kmer: np.uint64, ignored_bits: int) -> int:
     """Where the table has a hash that equals this one but for its lowest bits; -1 if nowhere."""
     bucket, signature = kmer >> _u(table.shift), _signature(kmer, table.shift)
     if bucket < _u(len(table.signatures)) and table.signatures[bucket] & signature == signature:
@@ -55,7 +55,7 @@ def _place(table: Table, kmer: np.uint64, ignored_bits: int) -> int:
 
 @kernel
 def look_up(
-    table: Table, counts: NDArray[np.uint32], kmers: Hashes, ignored_bits: int, found: NDArray[np.uint32]
+    table: HashTable, counts: NDArray[np.uint32], kmers: Hashes, ignored_bits: int, found: NDArray[np.uint32]
 ) -> None:
     """Give each of the `kmers` the count of its hash in the table. `found` begins as zeros."""
     for index in range(len(kmers)):
@@ -66,7 +66,7 @@ def look_up(
 
 @kernel
 def count_markers(
-    table: Table,
+    table: HashTable,
     gaps: NDArray[np.uint32],
     ends: NDArray[np.int64],
     cut: int,

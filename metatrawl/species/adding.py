@@ -24,8 +24,8 @@ from metatrawl.log import event, left_out
 from metatrawl.process.parallel import ordered_map
 from metatrawl.species.cached import CachedGenomes, Regrouping
 from metatrawl.species.identifying import (
+    GenomeFiles,
     Identifier,
-    Identities,
     file_stamp,
     source_stamp,
     sources_of_genomes,
@@ -84,7 +84,7 @@ def find_genomes(
     table, threads = read_species(cache), threads or os.cpu_count() or 1
     sources = sources_of_genomes(cache, subfolders)
     if name:
-        found = Identities({name: next(iter(subfolders))})
+        found = GenomeFiles({name: next(iter(subfolders))})
     else:
         found = Identifier(cache, table, threads, follow, replace).identify(subfolders, sources)
     for file, note in found.others.items():

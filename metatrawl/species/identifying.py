@@ -59,7 +59,7 @@ def sources_of_genomes(cache: GenomeCache, files: Collection[Path]) -> dict[str,
 
 
 @dataclass
-class Identities:
+class GenomeFiles:
     """`files` are those that genomes are copied from. `others` are all the rest, of which those in `unread` are as
     the table noted them.
     """
@@ -76,7 +76,7 @@ class Identifier:
         self._cache, self._table, self._threads = cache, table, threads
         self._follow, self._replace = follow, replace
 
-    def identify(self, subfolders: Subfolders, sources: Mapping[str, Path]) -> Identities:
+    def identify(self, subfolders: Subfolders, sources: Mapping[str, Path]) -> GenomeFiles:
         known = self._known(subfolders, sources)
         for file in (assemblies := assemblies_beside_bins(subfolders) - known.keys()):
             left_out(f"it is named like a whole assembly, and lies beside bins. {_TO_ADD}", file=file)
@@ -112,7 +112,7 @@ class Identifier:
         names = {file: genome for genome, file in files.items()}
         for first, *copies in new_files.values():
             others |= {file: OtherFile(stamps[file], names[first]) for file in copies}
-        return Identities(files, others, unread)
+        return GenomeFiles(files, others, unread)
 
     def _known(self, files: Iterable[Path], sources: Mapping[str, Path]) -> dict[Path, str]:
         """The files that are a cached genome whatever they hold now."""

@@ -11,10 +11,10 @@ from metatrawl.variants.alleles import Integers
 
 _DEEPEST = 1000
 """Deeper positions are scaled down to this."""
-_LEAST_FREQUENCY, _LEAST_READS = 0.01, 0.5
+_LEAST_FREQUENCY, _LEAST_READS = 0.01, 0.3
 """Variation that is rarer than this, or gives fewer reads at the mean depth, cannot be told from errors."""
 _FREQUENCIES = 16
-_ROUNDS, _STEPS = 8, 100
+_ROUNDS, _STEPS = 60, 30
 
 
 def fit_error_rate(positions_by_depth: Integers, depths: Integers, lesser: Integers) -> float:
