@@ -132,4 +132,7 @@ def counts_of_cells(counts: GenomeCounts, cells: Integers) -> Integers:
 
 def depths_of(counts: NDArray[np.integer] | Flags) -> Integers:
     """The sum of each row of four. NumPy's own sum is slow along so short an axis."""
-    return counts[:, 0].astype(np.int64) + counts[:, 1] + counts[:, 2] + counts[:, 3]
+    depths = counts[:, 0].astype(np.int64)
+    for base in range(1, 4):
+        depths += counts[:, base]
+    return depths

@@ -65,9 +65,10 @@ def test_a_frequency_is_zero_only_where_the_depth_shows_it(db):
 @pytest.mark.parametrize("depth", [5, 20, 200])
 def test_diversity_depends_on_neither_depth_nor_errors(depth):
     strains = [(ANCESTOR, 0.7 * depth), (NEUTRAL, 0.3 * depth)]
-    found = Disagreement.of(sequenced(GENOME.reference, strains, np.random.default_rng(depth), error=2e-3))
+    error = min(2e-3, 0.02 / depth)  # the made counts hold one error a position at most
+    found = Disagreement.of(sequenced(GENOME.reference, strains, np.random.default_rng(depth), error))
     assert found.of_genome == pytest.approx(true_diversity(strains), rel=0.05)
-    assert found.error_rate == pytest.approx(2e-3, rel=0.15)
+    assert found.error_rate == pytest.approx(error, rel=0.15)
 
 
 def test_diversity_is_withheld_without_raw_reads_or_depth(db):
