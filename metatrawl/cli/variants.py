@@ -3,6 +3,7 @@
 import click
 
 from metatrawl.cli import variants_export, variants_linkage, variants_profile, variants_tables
+from metatrawl.cli.variants_change import change
 
 
 @click.group()
@@ -18,3 +19,5 @@ variants.add_command(variants_linkage.linkage)
 variants.add_command(variants_linkage.codons)
 variants.add_command(variants_export.export)
 variants.add_command(variants_profile.profile)
+
+variants.add_command(change)

@@ -1,7 +1,7 @@
 """Writing tables frame by frame, as CSV in which every name stays text, or as Parquet."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, Literal
@@ -35,8 +35,6 @@ def write_frames(frames: Iterable[pl.DataFrame], path: Path, flag: str = "--outp
 
     The file's ending chooses the format, and `flag` is the option by which the user chose the file.
     """
-    if (write := {".csv": write_csv, ".parquet": _write_parquet}.get(path.suffix.lower())) is None:
-        raise InputError(f"{flag} must end in .csv or .parquet, which {path} does not")
     heights = []
 
     def counted() -> Iterator[pl.DataFrame]:
@@ -44,9 +42,18 @@ def write_frames(frames: Iterable[pl.DataFrame], path: Path, flag: str = "--outp
             heights.append(len(frame))
             yield frame
 
-    with replacing_own([path], flag) as [partial]:
-        write(partial, counted())
+    write_together({path: counted()}, flag)
     return sum(heights)
+
+
+def write_together(tables: Mapping[Path, Iterable[pl.DataFrame]], flag: str) -> None:
+    """Like `write_frames`, for several files of one folder. If one may not be replaced, none is."""
+    writers = {".csv": write_csv, ".parquet": _write_parquet}
+    if unknown := [path for path in tables if path.suffix.lower() not in writers]:
+        raise InputError(f"{flag} must end in .csv or .parquet, which {unknown[0]} does not")
+    with replacing_own(list(tables), flag) as partials:
+        for partial, (path, frames) in zip(partials, tables.items(), strict=True):
+            writers[path.suffix.lower()](partial, iter(frames))
 
 
 def write_csv(path: Path, frames: Iterable[pl.DataFrame]) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -17,6 +17,10 @@ from metatrawl.query.profiles import profile_query
 from metatrawl.query.scope import Scope
 from metatrawl.query.statistics import gene_statistics_query, statistics_query
 from metatrawl.query.variant_tables import VariantTables
+from metatrawl.settings.evolution import ChangeLimits
+
+if TYPE_CHECKING:
+    from metatrawl.query.evolution import Evolution
 
 
 def open_database(path: str | Path) -> "MetaTrawlDatabase":
@@ -57,6 +61,23 @@ class MetaTrawlDatabase(VariantTables):
     def gene_functions(self, genome: str | None = None) -> Query:
         """Query the best hit of each gene that `genes annotate` found one for."""
         return functions_query(self.project, genome)
+
+    def evolution(
+        self,
+        *samples: str,
+        subject: str | None = None,
+        genome: str | None = None,
+        subject_column: str | None = None,
+        time_column: str | None = None,
+        fdr: float = ChangeLimits.fdr,
+        min_change: float = ChangeLimits.min_change,
+    ) -> "Evolution":
+        """The queries of what changed along these samples, in their order, or else along each subject's."""
+        from metatrawl.query.evolution import Evolution  # the strain model is slow to import
+
+        subjects, genomes = (() if name is None else (name.strip(),) for name in (subject, genome))
+        limits = ChangeLimits(fdr, min_change)
+        return Evolution(self.project, samples, subjects, genomes, subject_column, time_column, limits)
 
     def genome(self, genome: str) -> "GenomeView":
         return GenomeView(self.project, genome.strip())

@@ -26,13 +26,18 @@ _LETTERS = [chr(letter) for letter in range(128)]
 
 
 def annotated(
-    cohort: GenomeCohort, cells: Integers, alleles: NDArray[np.integer], background: Bases | None = None
+    cohort: GenomeCohort,
+    cells: Integers,
+    alleles: NDArray[np.integer],
+    background: Bases | None = None,
+    origin: Bases | None = None,
 ) -> pl.DataFrame:
     """The columns `row`, which indexes the cells, PLACE and CONSEQUENCE. An allele has a row for each gene over it.
 
     An allele's codon is completed from the bases of `background`, such as its sample's consensus.
+    It is set against that of `origin`, which is the reference unless given.
     """
-    reference, changes = cohort.reference, cohort.coding.changes(cells, alleles, background)
+    reference, changes = cohort.reference, cohort.coding.changes(cells, alleles, background, origin)
     scaffolds, positions = reference.locate(cells)
     places = pl.DataFrame(
         {

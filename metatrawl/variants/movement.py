@@ -13,6 +13,7 @@ from metatrawl.store.counts import GenomeCounts, reference_counts
 from metatrawl.tracking.evidence import Outline, weigh
 from metatrawl.tracking.noise import is_credible
 from metatrawl.tracking.places import BIN, Cells, Flags
+from metatrawl.variants.alleles import counts_of_cells
 from metatrawl.variants.significance import Floats, fisher_p, q_values
 
 Counts = NDArray[np.int64]
@@ -46,11 +47,7 @@ class Population:
 
     def counts_at(self, cells: Cells) -> Counts:
         """The reads of A, C, G and T; none at a cell that is not trusted."""
-        counts, depth = self.counts, self.depth[cells].astype(np.int64)
-        found = depth[:, None] * (counts.reference.bases[cells, None] == np.arange(4))
-        _, ours, stored = np.intersect1d(cells, counts.sites, assume_unique=True, return_indices=True)
-        found[ours] = counts.site_counts[stored] * (depth[ours, None] > 0)
-        return found
+        return counts_of_cells(self.counts, cells) * (self.depth[cells, None] > 0)
 
 
 @dataclass(frozen=True, eq=False)
