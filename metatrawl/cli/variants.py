@@ -2,8 +2,7 @@
 
 import click
 
-from metatrawl.cli import variants_export, variants_linkage, variants_profile, variants_tables
-from metatrawl.cli.variants_change import change
+from metatrawl.cli import variants_change, variants_export, variants_linkage, variants_profile, variants_tables
 
 
 @click.group()
@@ -15,9 +14,8 @@ variants.add_command(variants_tables.snvs)
 variants.add_command(variants_tables.frequencies)
 variants.add_command(variants_tables.diversity)
 variants.add_command(variants_tables.selection)
+variants.add_command(variants_change.change)
 variants.add_command(variants_linkage.linkage)
 variants.add_command(variants_linkage.codons)
 variants.add_command(variants_export.export)
 variants.add_command(variants_profile.profile)
-
-variants.add_command(change)

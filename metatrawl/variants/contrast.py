@@ -44,9 +44,9 @@ def against_sample(counts: GenomeCounts, rules: AlleleRules, other: GenomeCounts
     is_callable = (counts.depth >= rules.min_cov) & (other.depth >= its_rules.min_cov)
     is_callable[cells] = is_called = (depths_of(ours.alleles) > 0) & (depths_of(theirs.alleles) > 0)
     shared = ours.alleles & theirs.alleles
-    is_fixed = is_called & ~shared.any(axis=1) & _lacks(ours, theirs.consensus) & _lacks(theirs, ours.consensus)
+    is_fixed = is_called & (depths_of(shared) == 0) & _lacks(ours, theirs.consensus) & _lacks(theirs, ours.consensus)
     target = ours.consensus_of(counts.reference)
-    is_mixed = shared.any(axis=1)
+    is_mixed = depths_of(shared) > 0
     target[cells[is_mixed]] = (shared * (ours.counts + theirs.counts)).argmax(axis=1)[is_mixed]
     origin = target.copy()
     origin[cells[is_fixed]] = theirs.consensus[is_fixed]
