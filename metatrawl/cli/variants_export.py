@@ -34,6 +34,7 @@ def export(
     from metatrawl.project.catalog import Project
     from metatrawl.variants.cohorts import genome_cohorts
     from metatrawl.variants.exporting import Export
+    from metatrawl.variants.stale_exports import remove_stale_exports
 
     given = {name: value for name, value in flags.items() if value is not None}
     of_alignment = options.values_of(AlignmentSettings, given)
@@ -42,6 +43,7 @@ def export(
     project, alleles = Project.open(db), AlleleSettings(**options.values_of(AlleleSettings, flags))
     asked = Export(output_dir, alleles, AlignmentSettings(**of_alignment), flags["threads"] or usable_cores())
     cohorts = genome_cohorts(project, genomes, samples)
+    remove_stale_exports(project, output_dir, kind)
     if kind == _INSTRAIN:
         from metatrawl.variants.instrain_export import write_instrain
 

@@ -64,7 +64,9 @@ def selection(by: str, against: str | None, min_cov: int | None, min_freq: float
     from metatrawl.variants.tables import selection_table
 
     if against:
-        genome_cohorts(Project.open(rows["db"]), samples=[against])  # refuses an unknown or outdated sample
+        genome_cohorts(Project.open(rows["db"]), rows["genomes"], [against])  # says if the sample cannot serve
+        if set(rows["samples"]) == {against}:
+            raise click.UsageError("--against must name another sample than --sample does")
         rows["samples"] = rows["samples"] and (*rows["samples"], against)
     _write(selection_table(AlleleSettings(min_cov, min_freq), by, against), **rows)
 

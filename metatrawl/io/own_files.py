@@ -37,15 +37,20 @@ def replacing_own(paths: Sequence[Path], flag: str) -> Iterator[list[Path]]:
             write_note(_note(path), {"marks": [mark_of(file) for file in (path, new) if file.exists()]})
 
 
+def is_ours(path: Path) -> bool:
+    """Whether `replacing_own` wrote the file, and nobody has changed it since."""
+    marks = (read_note(_note(path)) or {}).get("marks", ()) if path.is_file() and not path.is_symlink() else ()
+    return bool(marks) and mark_of(path) in marks
+
+
 def _becomes_ours(path: Path, new: Path, flag: str) -> bool:
     """A user's file that has the new content already loses nothing, and stays theirs. Any other is refused."""
     if not os.path.lexists(path):
         return True
-    if path.is_file() and not path.is_symlink():
-        if mark_of(path) in (read_note(_note(path)) or {}).get("marks", ()):
-            return True
-        if filecmp.cmp(path, new, shallow=False):
-            return False
+    if is_ours(path):
+        return True
+    if path.is_file() and not path.is_symlink() and filecmp.cmp(path, new, shallow=False):
+        return False
     raise NotOurFileError(path, flag)
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from metatrawl.errors import InputError
 from metatrawl.io.files import user_path
 from metatrawl.project.catalog import Project, remembered
 from metatrawl.project.metadata import read_metadata
@@ -75,6 +76,8 @@ class MetaTrawlDatabase(VariantTables):
         """The queries of what changed along these samples, in their order, or else along each subject's."""
         from metatrawl.query.evolution import Evolution  # the strain model is slow to import
 
+        if not all(isinstance(name, str) for name in (*samples, subject or "", genome or "")):
+            raise InputError('Give each name by itself, as in evolution("S1", "S2"), and one subject or genome at most')
         subjects, genomes = (() if name is None else (name.strip(),) for name in (subject, genome))
         limits = ChangeLimits(fdr, min_change)
         return Evolution(self.project, samples, subjects, genomes, subject_column, time_column, limits)

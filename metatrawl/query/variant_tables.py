@@ -1,6 +1,7 @@
 """The queries of SNVs, diversity, selection and linkage, which a project, a genome and a sample all have."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from metatrawl.query.base import Query, Scan
@@ -18,31 +19,37 @@ class VariantTables:
     def _whole_scope(self) -> Scope:
         raise NotImplementedError
 
-    def snvs(self, *, min_cov: int | None = None, min_freq: float | None = None) -> Query:
+    def _narrowed(self, genome: str | None) -> Scope:
+        return self._whole_scope() if genome is None else replace(self._whole_scope(), genome=genome.strip())
+
+    def snvs(self, genome: str | None = None, *, min_cov: int | None = None, min_freq: float | None = None) -> Query:
         """Query each sample's alleles that differ from the reference, with their genes and amino acids."""
         from metatrawl.query.variants import cohort_query
         from metatrawl.variants.tables import snv_table
 
-        return cohort_query(self._whole_scope(), *snv_table(AlleleSettings(min_cov, min_freq)), by_sample=True)
+        return cohort_query(self._narrowed(genome), *snv_table(AlleleSettings(min_cov, min_freq)), by_sample=True)
 
-    def frequencies(self, *, min_cov: int | None = None, min_freq: float | None = None) -> Query:
+    def frequencies(
+        self, genome: str | None = None, *, min_cov: int | None = None, min_freq: float | None = None
+    ) -> Query:
         """Query the frequency, in each sample, of every SNV that any of these samples has."""
         from metatrawl.query.variants import cohort_query
         from metatrawl.variants.tables import frequency_table
 
-        return cohort_query(self._whole_scope(), *frequency_table(AlleleSettings(min_cov, min_freq)))
+        return cohort_query(self._narrowed(genome), *frequency_table(AlleleSettings(min_cov, min_freq)))
 
-    def diversity(self, by: str = "genome", *, min_cov: int | None = None) -> Query:
+    def diversity(self, genome: str | None = None, *, by: str = "genome", min_cov: int | None = None) -> Query:
         """Query nucleotide diversity by "genome", with the rate of replication, or by "gene"."""
         from metatrawl.query.variants import cohort_query
         from metatrawl.variants.tables import diversity_table
 
-        return cohort_query(self._whole_scope(), *diversity_table(AlleleSettings(min_cov), by), by_sample=True)
+        return cohort_query(self._narrowed(genome), *diversity_table(AlleleSettings(min_cov), by), by_sample=True)
 
     def selection(
         self,
-        by: str = "genome",
+        genome: str | None = None,
         *,
+        by: str = "genome",
         against: str | None = None,
         min_cov: int | None = None,
         min_freq: float | None = None,
@@ -52,7 +59,7 @@ class VariantTables:
         from metatrawl.variants.cohorts import genome_cohorts
         from metatrawl.variants.tables import selection_table
 
-        scope, table = self._whole_scope(), selection_table(AlleleSettings(min_cov, min_freq), by, against)
+        scope, table = self._narrowed(genome), selection_table(AlleleSettings(min_cov, min_freq), by, against)
         if against is None:
             return cohort_query(scope, *table, by_sample=True)
 
@@ -67,6 +74,7 @@ class VariantTables:
 
     def linkage(
         self,
+        genome: str | None = None,
         *,
         min_fragments: int = LinkageSettings.min_fragments,
         min_cov: int | None = None,
@@ -75,10 +83,10 @@ class VariantTables:
         """Query how strongly the alleles on the same fragments are linked."""
         from metatrawl.query.linkage import linkage_query
 
-        return linkage_query(self._whole_scope(), AlleleSettings(min_cov, min_freq), LinkageSettings(min_fragments))
+        return linkage_query(self._narrowed(genome), AlleleSettings(min_cov, min_freq), LinkageSettings(min_fragments))
 
-    def codons(self, *, min_cov: int | None = None, min_freq: float | None = None) -> Query:
+    def codons(self, genome: str | None = None, *, min_cov: int | None = None, min_freq: float | None = None) -> Query:
         """Query the whole codons that fragments show, with their amino acids."""
         from metatrawl.query.linkage import codons_query
 
-        return codons_query(self._whole_scope(), AlleleSettings(min_cov, min_freq))
+        return codons_query(self._narrowed(genome), AlleleSettings(min_cov, min_freq))

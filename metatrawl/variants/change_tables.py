@@ -75,12 +75,15 @@ def as_table(table: str, frame: pl.DataFrame, **labels: object) -> pl.DataFrame:
 def moved_sites(cohort: GenomeCohort, movement: Movement, consensus: np.ndarray) -> pl.DataFrame:
     """A row for each site that moved and each gene over it. `row` is its number in the movement.
 
-    Codons are those of the `consensus`, since the strain's may not be the reference's.
+    Codons are those of the `consensus`, since the strain's may not be the reference's. A new codon also has the
+    other alleles that rose to lead, so two sweeps in one codon give the amino acid that is really made.
     """
     rows = np.flatnonzero(movement.has_moved)
     cells, before = movement.cells[rows], consensus.copy()
     before[cells] = movement.falling[rows]
-    frame = annotated(cohort, cells, movement.rising[rows], background=before, origin=before)
+    after, has_won = before.copy(), _leads_in_the_end(movement)[rows]
+    after[cells[has_won]] = movement.rising[rows[has_won]]
+    frame = annotated(cohort, cells, movement.rising[rows], background=after, origin=before)
     own = rows[frame["row"].to_numpy()]
     return frame.rename({"alt_base": "to_base", "ref_codon": "from_codon", "alt_codon": "to_codon"}).with_columns(
         row=own,
@@ -88,6 +91,13 @@ def moved_sites(cohort: GenomeCohort, movement: Movement, consensus: np.ndarray)
         p_value=movement.p_values[own],
         q_value=movement.q_values[own],
     )
+
+
+def _leads_in_the_end(movement: Movement) -> np.ndarray:
+    """Whether each rising allele has most of the reads in the last sample that shows its site."""
+    depths = movement.depths
+    last = len(depths) - 1 - (depths[::-1] > 0).argmax(axis=0), np.arange(depths.shape[1])
+    return 2 * movement.rising_reads[last] > depths[last]
 
 
 def snv_rows(sites: pl.DataFrame, change: PairChange) -> pl.DataFrame:

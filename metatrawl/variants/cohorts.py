@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, product
 
 import numpy as np
 import polars as pl
@@ -136,6 +136,9 @@ def genome_cohorts(
         if samples:
             raise ProfileCountsUnavailableError(f"{name} has no counts to find variants in: {why}")
         left_out(why, sample=name)
+    held = {(profile.sample_id, profile.stored.genome) for profile in profiles}
+    for name, genome in sorted(set(product(samples, genomes)) - held):
+        left_out("it has no reads of this genome, so nothing is known of its variants", sample=name, genome=genome)
     return _cohorts(project, profiles, unusable)
 
 

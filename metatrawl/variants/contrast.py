@@ -6,10 +6,10 @@ import numpy as np
 
 from metatrawl.store.counts import GenomeCounts, reference_counts
 from metatrawl.variants.alleles import AlleleRules, Bases, Flags, Integers, Variants, call_variants, depths_of
+from metatrawl.variants.significance import q_values
 
 _STRAY_READS = 0.05
-_BY_CHANCE = 1e-5
-"""An allele is one sample's alone if all its reads would fall into that sample by less than this chance."""
+_FALSE_DISCOVERIES = 0.01
 
 
 class Contrast(NamedTuple):
@@ -50,7 +50,9 @@ def against_sample(counts: GenomeCounts, rules: AlleleRules, other: GenomeCounts
     target[cells[is_mixed]] = (shared * (ours.counts + theirs.counts)).argmax(axis=1)[is_mixed]
     origin = target.copy()
     origin[cells[is_fixed]] = theirs.consensus[is_fixed]
-    rows, alleles = np.nonzero((_alone(ours, theirs) | _alone(theirs, ours)) & is_mixed[:, None])
+    rows, alleles = np.nonzero(
+        _of_one_alone(ours, theirs, is_mixed[:, None] & (target[cells][:, None] != np.arange(4)))
+    )
     return Contrast(is_callable, origin, target, cells[rows], alleles)
 
 
@@ -61,7 +63,12 @@ def _lacks(variants: Variants, bases: Bases) -> Flags:
     return (reads <= _STRAY_READS * variants.depth) & ~is_allele
 
 
-def _alone(one: Variants, other: Variants) -> Flags:
-    """The alleles of which the other has no read, though it is deep enough to have shown them."""
-    share_of_reads = one.depth / np.maximum(one.depth + other.depth, 1)
-    return one.alleles & (other.counts == 0) & (share_of_reads[:, None] ** one.counts < _BY_CHANCE)
+def _of_one_alone(one: Variants, other: Variants, is_tested: Flags) -> Flags:
+    """The alleles whose reads all fall into one sample, where chance does not explain that."""
+    is_tested = is_tested & (one.alleles | other.alleles)
+    share = (one.depth / np.maximum(one.depth + other.depth, 1))[:, None]
+    all_in_one = np.where(
+        other.counts == 0, share**one.counts, np.where(one.counts == 0, (1 - share) ** other.counts, 1)
+    )
+    is_tested[is_tested] = q_values(np.minimum(1, 2 * all_in_one[is_tested])) <= _FALSE_DISCOVERIES
+    return is_tested

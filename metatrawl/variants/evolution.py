@@ -74,15 +74,20 @@ class GenomeEvolution:
                 yield self._part("trajectories", frame, subject=series.subject, strains_changed=strains_changed)
 
     def _pairs(self, series: SampleSeries) -> Iterator[tuple[str, str]]:
-        """Each sample with the one before. The deep ones also across thin ones, and the first of them with the last."""
+        """Each sample with the one before, also across isolates.
+
+        The deep ones are also paired across thin ones, and the first of them with the last.
+        """
         deep = list[str]()
+        isolates, before_isolates = set(self._cohort.samples) - self._profiles.keys(), None
         for previous, sample in pairwise((None, *series.samples)):
-            if previous is not None and sample is not None:
-                yield previous, sample
+            assert sample is not None
+            earlier = [previous, None if sample in isolates else before_isolates]
             if sample in self._profiles and self._member(sample).population.is_deep:
-                if deep and deep[-1] != previous:
-                    yield deep[-1], sample
+                earlier += deep[-1:]
                 deep.append(sample)
+            yield from ((name, sample) for name in dict.fromkeys(earlier) if name is not None)
+            before_isolates = before_isolates if sample in isolates else sample
         if len(deep) > 2:
             yield deep[0], deep[-1]
 

@@ -136,3 +136,20 @@ def test_names_stay_text_and_a_users_file_stays(db, tmp_path):
     before = {path: path.read_bytes() for path in tmp_path.glob("*.csv")}
     assert change(db, tmp_path, "--subject", "bob").exit_code == 1
     assert {path: path.read_bytes() for path in tmp_path.glob("*.csv")} == before
+
+
+def test_an_isolate_does_not_part_its_neighbours(db):
+    pairs = open_database(db).evolution("b_early", "isolate", "c_thin").pairs().collect()
+    assert ("b_early", "c_thin") in pairs.select("sample_1", "sample_2").rows()
+
+
+def test_two_sweeps_in_one_codon_give_the_amino_acid_that_is_made(tmp_path):
+    species, cohort = Species(60_000), Cohort(tmp_path)
+    before, after = species.strain.copy(), species.strain.copy()
+    before[5030:5033], after[5030:5033] = encode_bases(b"CTG"), encode_bases(b"TTT")
+    genome = Genome("g", species.reference, Genes.from_genes(species.genes))
+    for name, strain in ("before", before), ("after", after):
+        cohort.add(name, (genome, species.counts((strain, 60)).dense()), provenance=Provenance("triage"))
+    found = open_database(cohort.db).evolution("before", "after")
+    assert found.snvs().collect()["amino_acid_change"].to_list() == ["L11F"] * 2
+    assert set(found.trajectories().collect()["amino_acid_change"]) == {"L11F"}

@@ -12,6 +12,7 @@ from exports import RAW, export, read_fasta
 from metatrawl.errors import InputError
 from metatrawl.genomes.reference import Genome, Reference, decode_bases, encode_bases
 from metatrawl.project.profiles import Provenance
+from metatrawl.project.runs import delete_runs
 from metatrawl.settings.counting import ASSEMBLY_ENGINE, ErrorModel
 from metatrawl.variants import vcf
 from metatrawl.variants.exporting import tree_labels
@@ -122,3 +123,13 @@ def test_a_users_own_file_stays_and_nothing_else_is_written(study):
 
 def test_labels_stay_distinct_and_valid_names_stay():
     assert tree_labels(["a b", "a(b", "a_b", "a_b_2", "é"]) == ["a_b_3", "a_b_4", "a_b", "a_b_2", "_"]
+
+
+def test_exporting_again_removes_a_deleted_samples_files_but_not_an_edited_one(tmp_path):
+    cohort, genome = Cohort(tmp_path), make_genome()
+    cohort.add_all(genome, {name: make_counts(genome, 1) for name in ("kept", "gone", "edited")})
+    export(cohort, "consensus", folder="out")
+    (tmp_path / "out/g/edited.fna").write_text(">mine\nACGT\n")
+    delete_runs(cohort.project, ["gone", "edited"])
+    export(cohort, "consensus", folder="out")
+    assert sorted(path.stem for path in tmp_path.glob("out/g/*.fna")) == ["edited", "kept"]

@@ -75,9 +75,9 @@ def test_diversity_is_withheld_without_raw_reads_or_depth(db):
     found, truth = by_sample(db.diversity(), "nucleotide_diversity"), true_diversity(SAMPLES["mixed"])
     assert found["mixed"] == pytest.approx(truth, rel=0.05) and found["ancestor"] < truth / 100
     assert found["imported"] is None and found["trace"] is None
-    genes = db.sample("mixed").diversity("gene").collect()
+    genes = db.sample("mixed").diversity(by="gene").collect()
     assert len(genes) == 200 and genes["nucleotide_diversity"].mean() == pytest.approx(truth, rel=0.05)
-    assert db.sample("trace").diversity("gene").collect()["nucleotide_diversity"].is_null().all()
+    assert db.sample("trace").diversity(by="gene").collect()["nucleotide_diversity"].is_null().all()
 
 
 def test_neutral_changes_give_one_though_transitions_are_commoner(db):
@@ -85,7 +85,7 @@ def test_neutral_changes_give_one_though_transitions_are_commoner(db):
     assert found["mixed"]["pn_ps"] == pytest.approx(1, abs=0.1) and found["mixed"]["kappa"] == pytest.approx(4, rel=0.2)
     assert found["selected"]["dn_ds"] == pytest.approx(0.2, abs=0.04)
     assert (found["mixed"]["dn_ds"], found["selected"]["pn_ps"], found["trace"]["dn_ds"]) == (None, None, None)
-    genes = db.sample("selected").selection("gene").collect()
+    genes = db.sample("selected").selection(by="gene").collect()
     assert genes["s_fixed"].sum() == pytest.approx(found["selected"]["s_fixed"])
 
 
@@ -93,6 +93,8 @@ def test_two_samples_of_one_mixture_differ_in_nothing(db):
     found = {row["sample_id"]: row for row in db.selection(against="mixed").collect().iter_rows(named=True)}
     again = found["mixed_again"]
     assert again["n_fixed"] + again["s_fixed"] + again["n_polymorphisms"] + again["s_polymorphisms"] == 0
+    all_of_them = by_sample(db.sample("mixed").selection("g"), "s_polymorphisms")["mixed"]
+    assert found["ancestor"]["s_polymorphisms"] == pytest.approx(all_of_them, rel=0.05)
     assert found["ancestor"]["pn_ps"] == pytest.approx(1, abs=0.15) and "mixed" not in found
     assert by_sample(db.sample("selected").selection(against="ancestor"), "dn_ds") == pytest.approx(
         by_sample(db.sample("selected").selection(), "dn_ds"), rel=0.01
