@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 import duckdb
 
 from metatrawl.errors import DamagedFileError, InputError, ToolError, require_version
-from metatrawl.io.files import locked, temporary_folder
+from metatrawl.io.files import locked, sweep, temporary_folder
 from metatrawl.io.limits import check_database_path
 from metatrawl.io.wal import (
     forget_interrupted_writes,
@@ -122,6 +122,7 @@ class Project:
         """Open the project, making an empty one if there is none."""
         project = cls(Path(path).resolve())
         check_database_path(project.path)
+        sweep(project.path.parent)  # a kill just after the catalog was made leaves the folder that it was made in
         if not project.path.exists():
             with locked(project.lock):
                 finish_replacing(project.path)

@@ -57,6 +57,7 @@ def inputs(tmp_path_factory, archive):
     folder = tmp_path_factory.mktemp("inputs")
     cache = serve_genome(archive, SCAFFOLDS, folder / SYLPH_DB)
     cache.annotate(GENOME)
+    (folder / "cache").mkdir(exist_ok=True)
     (folder / "my_mags").mkdir()
     for name in "mags.fna", "my_mags/mag.fna":
         shutil.copy(cache.fasta(GENOME), folder / name)

@@ -17,7 +17,7 @@ from metatrawl.interchange.export import write_manifest
 from metatrawl.matrix.layouts import open_matrix
 from metatrawl.project.catalog import Project
 from metatrawl.project.gene_stats import gene_stats_of_sample
-from metatrawl.project.profiles import genome_profiles, profiled_samples
+from metatrawl.project.profiles import genome_profiles
 from metatrawl.report.folder import ReportFolder
 from metatrawl.screen.database import build_database
 from metatrawl.store import store
@@ -152,7 +152,7 @@ def _project(path):
     with project.read() as connection:
         found = {query: connection.execute(f"{query} ORDER BY ALL").fetchall() for query in queries}
         profiles = genome_profiles(connection)
-        for name in profiled_samples(connection):
+        for name in {profile.sample_id for profile in profiles}:
             genes = gene_stats_of_sample(connection, GeneStatsFiles(project.store), name)
             found["gene_stats", name] = genes.sort_by([("genome", "ascending"), ("gene", "ascending")]).to_pylist()
     for profile in profiles:
