@@ -138,6 +138,7 @@ def main():
             )
 
         header(f"{genomes:,} genomes, {size_on_disk(database) / 1e9:.1f} GB", "A new process, start-up included")
+        cache.mkdir(exist_ok=True)
         cost = bench.ours("cache", "index-sylph-db", "--cache-dir", cache, database)
         row(f"Making the index, of {size_on_disk(cache) / 1e9:.2f} GB", cost)
         row("Ready to screen", run(OPEN))

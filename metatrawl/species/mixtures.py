@@ -63,7 +63,8 @@ def _join_overlapping(
     """`covers` marks the file's k-mers that each part has. Parts of one species become one, named by the first."""
     joined: dict[str, NDArray[np.bool_]] = {}
     for part, cover in covers.items():
-        overlaps = {first: (cover & own).sum() / max(1, min(cover.sum(), own.sum())) for first, own in joined.items()}
+        size = int(cover.sum())
+        overlaps = {first: (cover & own).sum() / max(1, min(size, int(own.sum()))) for first, own in joined.items()}
         kin = [
             first
             for first, overlap in overlaps.items()

@@ -40,7 +40,7 @@ class Sieve:
         depths, sets = counts.sum(axis=1), len(self._is_telling)
         if not len(covered := np.sort(depths[depths > 0])):
             return None
-        depths[is_far_too_deep(depths, covered[len(covered) // 2])] = 0
+        depths[is_far_too_deep(depths.astype(np.float64), covered[len(covered) // 2])] = 0
         reads = counts[np.arange(len(counts)), bases_of(self._markers)]
         tally = tally_markers(reads, depths, self._markers, self._owners, sets, _NO_ERRORS, STRAY_MARKERS)
         found, seen = screened(*tally, least_reads), tally[0]
