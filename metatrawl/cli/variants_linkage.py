@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from metatrawl.cli import options, variants_options
+from metatrawl.cli.variants_tables import write_table
 from metatrawl.variants.linkage_settings import LinkageSettings
 from metatrawl.variants.settings import AlleleSettings
 
@@ -17,13 +17,7 @@ if TYPE_CHECKING:
 
     from metatrawl.variants.linked_samples import SampleTable
 
-_shared_options = options.together(
-    options.db,
-    variants_options.genomes,
-    variants_options.samples,
-    variants_options.output_file,
-    variants_options.allele_rules,
-)
+_shared_options = options.together(variants_options.choice_of_rows, variants_options.allele_rules)
 
 
 @click.command()
@@ -55,13 +49,8 @@ def _write(
     output_file: Path,
     **alleles: Any,
 ) -> None:
-    from metatrawl.io.frames import write_frames
     from metatrawl.project.catalog import Project
-    from metatrawl.variants.cohorts import genome_cohorts
     from metatrawl.variants.linked_samples import LinkedTables
 
-    project = Project.open(db)
-    tables = LinkedTables(project, table, AlleleSettings(**alleles), samples)
-    frames = chain.from_iterable(map(tables.of, genome_cohorts(project, genomes, samples)))
-    rows = write_frames(chain([schema.to_frame()], frames), output_file)
-    click.echo(f"Wrote {rows:,} rows to {output_file}")
+    tables = LinkedTables(Project.open(db), table, AlleleSettings(**alleles), samples)
+    write_table(schema, tables.of, db, genomes, samples, output_file)

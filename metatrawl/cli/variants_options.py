@@ -9,3 +9,4 @@ genomes = click.option("--genome", "genomes", multiple=True, help="Only this gen
 samples = click.option("--sample", "samples", multiple=True, help="Only this sample. Can be repeated.")
 output_file = click.option("-o", "--output-file", type=options.ANY_FILE, required=True, help="A .csv or .parquet file.")
 allele_rules = options.flags_of(AlleleSettings)
+choice_of_rows = options.together(options.db, genomes, samples, output_file)

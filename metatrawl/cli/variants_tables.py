@@ -11,49 +11,48 @@ from metatrawl.cli import options, variants_options
 from metatrawl.variants.settings import AlleleSettings
 
 if TYPE_CHECKING:
-    from metatrawl.variants.tables import CohortTable
+    import polars as pl
 
-_choice_of_rows = options.together(
-    options.db, variants_options.genomes, variants_options.samples, variants_options.output_file
-)
+    from metatrawl.query.variants import CohortFrames
+
 _by = click.option(
     "--by", type=click.Choice(["genome", "gene"]), default="genome", show_default=True, help="What a row stands for."
 )
 
 
 @click.command()
-@_choice_of_rows
+@variants_options.choice_of_rows
 @variants_options.allele_rules
 def snvs(min_cov: int | None, min_freq: float | None, **rows: Any) -> None:
     """Write each sample's SNVs, with their genes and amino acids."""
     from metatrawl.variants.tables import snv_table
 
-    _write(snv_table(AlleleSettings(min_cov, min_freq)), **rows)
+    write_table(*snv_table(AlleleSettings(min_cov, min_freq)), **rows)
 
 
 @click.command()
-@_choice_of_rows
+@variants_options.choice_of_rows
 @variants_options.allele_rules
 def frequencies(min_cov: int | None, min_freq: float | None, **rows: Any) -> None:
     """Write the frequency of every SNV in every sample, also where it is 0."""
     from metatrawl.variants.tables import frequency_table
 
-    _write(frequency_table(AlleleSettings(min_cov, min_freq)), **rows)
+    write_table(*frequency_table(AlleleSettings(min_cov, min_freq)), **rows)
 
 
 @click.command()
-@_choice_of_rows
+@variants_options.choice_of_rows
 @_by
 @options.flags_of(AlleleSettings, "min_cov")
 def diversity(by: str, min_cov: int | None, **rows: Any) -> None:
     """Write nucleotide diversity, and each genome's rate of replication."""
     from metatrawl.variants.tables import diversity_table
 
-    _write(diversity_table(AlleleSettings(min_cov), by), **rows)
+    write_table(*diversity_table(AlleleSettings(min_cov), by), **rows)
 
 
 @click.command()
-@_choice_of_rows
+@variants_options.choice_of_rows
 @_by
 @click.option("--against", metavar="SAMPLE", help="Compare with this sample, and not with the reference.")
 @variants_options.allele_rules
@@ -68,14 +67,21 @@ def selection(by: str, against: str | None, min_cov: int | None, min_freq: float
         if set(rows["samples"]) == {against}:
             raise click.UsageError("--against must name another sample than --sample does")
         rows["samples"] = rows["samples"] and (*rows["samples"], against)
-    _write(selection_table(AlleleSettings(min_cov, min_freq), by, against), **rows)
+    write_table(*selection_table(AlleleSettings(min_cov, min_freq), by, against), **rows)
 
 
-def _write(table: "CohortTable", db: Path, genomes: Sequence[str], samples: Sequence[str], output_file: Path) -> None:
+def write_table(
+    schema: "pl.Schema",
+    table: "CohortFrames",
+    db: Path,
+    genomes: Sequence[str],
+    samples: Sequence[str],
+    output_file: Path,
+) -> None:
     from metatrawl.io.frames import write_frames
     from metatrawl.project.catalog import Project
     from metatrawl.variants.cohorts import genome_cohorts
 
-    frames = chain.from_iterable(map(table.frames, genome_cohorts(Project.open(db), genomes, samples)))
-    rows = write_frames(chain([table.schema.to_frame()], frames), output_file)
+    frames = chain.from_iterable(map(table, genome_cohorts(Project.open(db), genomes, samples)))
+    rows = write_frames(chain([schema.to_frame()], frames), output_file)
     click.echo(f"Wrote {rows:,} rows to {output_file}")

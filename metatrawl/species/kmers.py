@@ -6,6 +6,7 @@ import numpy as np
 import pysylph
 from numpy.typing import NDArray
 
+from metatrawl.genomes.anchors import runs
 from metatrawl.species.ani import ALIGNED_OF_SMALLER, Sequences, contigs_of
 
 Kmers = NDArray[np.uint64]
@@ -38,8 +39,7 @@ class KmerIndex:
         first, after = (np.searchsorted(self._kmers, sample, side) for side in ("left", "right"))
         if not (lengths := after - first).any():
             return {}
-        places = np.arange(lengths.sum()) + np.repeat(after - np.cumsum(lengths), lengths)
-        owners, counts = np.unique(self._owners[places], return_counts=True)
+        owners, counts = np.unique(self._owners[runs(first, lengths)], return_counts=True)
         shares = counts * (len(kmers) / len(sample)) / np.minimum(self._sizes[owners], len(kmers))
         close = shares >= _MARGIN * ALIGNED_OF_SMALLER * (ani / 100) ** self._k
         return dict(zip(owners[close].tolist(), shares[close].tolist(), strict=True))

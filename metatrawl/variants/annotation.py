@@ -55,8 +55,8 @@ def annotated(
         residue=changes.residues,
         ref_codon=named(CODONS, changes.old_codons),
         alt_codon=named(CODONS, changes.new_codons),
-        before=named(_LETTERS, changes.old_residues),
-        after=named(_LETTERS, changes.new_residues),
+        before=residue_letters(changes.old_residues),
+        after=residue_letters(changes.new_residues),
         effect=named(EFFECTS, changes.effects),
     )
     in_genes = in_genes.with_columns(amino_acid_change=pl.concat_str("before", "residue", "after")).with_columns(
@@ -77,6 +77,10 @@ def gene_names(cohort: GenomeCohort, numbers: Integers) -> pl.DataFrame:
 
 def base_letters(bases: NDArray[np.integer]) -> pl.Series:
     return named([*BASES, "N"], bases)
+
+
+def residue_letters(residues: NDArray[np.uint8]) -> pl.Series:
+    return named(_LETTERS, residues)
 
 
 def named(names: Sequence[str], numbers: NDArray[np.integer]) -> pl.Series:

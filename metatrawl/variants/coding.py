@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from metatrawl.genomes.anchors import runs
 from metatrawl.genomes.reference import CDS, Gene, Reference
 from metatrawl.variants.alleles import Bases, Flags, Integers
 from metatrawl.variants.genetic_codes import (
@@ -99,7 +100,7 @@ class CodingMap:
         order = np.argsort(cells, kind="stable")
         low, high = np.searchsorted(cells[order], [self._piece_starts, self._piece_stops])
         pieces = np.repeat(np.arange(len(low)), high - low)
-        rows = order[np.arange(len(pieces)) + (high - np.cumsum(high - low))[pieces]]
+        rows = order[runs(low, high - low)]
         by_row = np.argsort(rows, kind="stable")
         rows, pieces = rows[by_row], pieces[by_row]
         genes, at = self._piece_genes[pieces], cells[rows]

@@ -10,7 +10,7 @@ import polars as pl
 from metatrawl.genomes.reference import UNKNOWN
 from metatrawl.store.links import Links
 from metatrawl.variants.alleles import Bases, Flags, Integers, Variants, call_variants, depths_of
-from metatrawl.variants.annotation import GENE_NAMES, gene_names, named
+from metatrawl.variants.annotation import GENE_NAMES, gene_names, named, residue_letters
 from metatrawl.variants.coding import EFFECTS
 from metatrawl.variants.cohorts import GenomeCohort
 from metatrawl.variants.genetic_codes import CODONS, UNKNOWN_CODON, codon_numbers
@@ -54,7 +54,6 @@ def codon_table(cohort: GenomeCohort, sample: LinkedSample) -> pl.DataFrame:
     before, after, effects = coding.translate(genes, residues, old, new)
     scaffolds, positions = reference.locate(cells[:, 0])
     hit, numbers = np.unique(genes, return_inverse=True)
-    letters = [chr(letter) for letter in range(128)]
     columns = {
         "chrom": named(reference.scaffolds, scaffolds),
         "pos": positions,
@@ -62,8 +61,8 @@ def codon_table(cohort: GenomeCohort, sample: LinkedSample) -> pl.DataFrame:
         "residue": residues,
         "ref_codon": named(CODONS, old),
         "codon": named(CODONS, new),
-        "ref_amino_acid": named(letters, before),
-        "amino_acid": named(letters, after),
+        "ref_amino_acid": residue_letters(before),
+        "amino_acid": residue_letters(after),
         "effect": named(EFFECTS, effects),
         "fragments": forms.fragments,
         "depth": forms.depth,
